@@ -1,0 +1,86 @@
+"""FixedCSR, the WACO paper's untuned baseline: TACO's loops on CSR, or on CSF for a tensor."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from waco_baselines import native
+from waco_baselines.csr import index_array, pack_csr, value_array
+from waco_baselines.method import Prepared
+from waco_kernels.errors import CompilerError
+from waco_kernels.measure.operands import aligned_copy
+from waco_kernels.measure.phases import Phases
+from waco_kernels.notation.problem import Problem
+from waco_kernels.packing.sparse import Sparse
+from waco_kernels.runtime.build import Library
+from waco_kernels.runtime.launch import make_launcher, threads_obtained
+from waco_kernels.runtime.target import Target
+
+_CHUNKS = {"spmv": 128, "spmm": 32, "sddmm": 32, "mttkrp": 32}
+
+# The paper's compiler, icc, reorders sums by default, and without that no reduction is vectorised.
+# -ffast-math would allow it too, but makes the whole process flush subnormals to zero.
+_FLAGS = ("-O3", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math", "-ffp-contract=fast")
+
+
+class FixedCsr:
+    name = "fixed-csr"
+    description = "A reimplementation of TACO's CSR and CSF loops, with rows shared out in dynamic chunks"
+    peer = True
+
+    def supports(self, problem: Problem) -> bool:
+        return problem.name in _CHUNKS
+
+    def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
+        operation = str(problem.name)
+        phases = Phases()
+        with phases("pack"):
+            if problem.order == 2:
+                csr = pack_csr(sparse, problem.dtype)
+                arrays = [csr.pointers, csr.columns, csr.values]
+            else:
+                arrays = [*_csf_levels(sparse), value_array(sparse, problem.dtype)]
+        with phases("compile"):
+            library, flags = _build(problem, target)
+        chunk, ticket = _CHUNKS[operation], aligned_copy(np.zeros(8, np.int64))
+        call = make_launcher(
+            library.address(operation),
+            [sparse.shape[0], problem.width or 0, chunk, target.threads, ticket, *arrays],
+            problem,
+            sparse,
+            threads=1 if "-fopenmp" in flags else target.threads,
+            keep=(library,),
+        )
+        return Prepared(
+            call,
+            dict(phases.seconds),
+            schedule=f"{'CSR' if problem.order == 2 else 'CSF'}, dynamic chunks of {chunk}",
+            already_compiled=library.was_cached,
+            threads=threads_obtained(target.threads),
+            notes={"flags": " ".join(flags)},
+        )
+
+
+def _build(problem: Problem, target: Target) -> tuple[Library, tuple[str, ...]]:
+    flags = (*(flag for flag in target.flags if flag != "-fopenmp"), *_FLAGS)
+    if target.unit.bytes == 64:
+        flags += ("-mprefer-vector-width=512",)
+    # Clang's OpenMP would be a second pool of threads, spinning while the other methods are timed.
+    if "clang" not in target.compiler.name:
+        with suppress(CompilerError):
+            return native.build("fixed_csr.c", problem, target, (*flags, "-fopenmp")), (*flags, "-fopenmp")
+    return native.build("fixed_csr.c", problem, target, flags), flags
+
+
+def _csf_levels(sparse: Sparse) -> list[np.ndarray]:
+    """The pointers and the indices of each compressed level, outermost first."""
+    arrays = []
+    parents = np.zeros(1, np.int64)
+    starts_node = np.zeros(sparse.nnz, bool)
+    for coordinate in sparse.coordinates:
+        starts_node |= np.diff(coordinate, prepend=-1) != 0
+        nodes = np.flatnonzero(starts_node)
+        pointers = np.append(np.searchsorted(nodes, parents), len(nodes))
+        arrays += [index_array(pointers), index_array(coordinate[nodes])]
+        parents = nodes
+    return arrays

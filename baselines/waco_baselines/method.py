@@ -1,0 +1,51 @@
+"""What the harness asks of anything that it times."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+if TYPE_CHECKING:
+    from waco_kernels.notation.problem import Problem
+    from waco_kernels.packing.sparse import Sparse
+    from waco_kernels.runtime.target import Target
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A method made ready for one sparse operand."""
+
+    call: Callable[..., object]
+    """`call(*operands, out=out)`. It keeps alive all that it needs."""
+    phases: dict[str, float]
+    """Seconds of each step that comes before the first call, such as "pack" and "inspect"."""
+    schedule: str = ""
+    already_compiled: bool | None = None
+    """Whether the kernel came from the compile cache; None where there is no kernel to compile."""
+    threads: int | None = None
+    """The most threads that a call uses, where that is known."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """What a reader of the timing should know: versions, code path, flags, caveats."""
+    reads_output: bool = False
+    """The call reads `out` before writing it, so it has to be checked on zeros and not on NaNs."""
+
+
+@runtime_checkable
+class Method(Protocol):
+    """One way to compute sparse products."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def peer(self) -> bool:
+        """Whether the method counts towards a matrix's best peer."""
+
+    def supports(self, problem: Problem) -> bool: ...
+
+    def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
+        """Do all the work that doesn't depend on the dense operands, within `target.threads`."""

@@ -1,0 +1,44 @@
+"""WACO as a method: the cost model proposes finalists, and the fastest of them is kept."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from waco_baselines.method import Prepared
+from waco_kernels.notation.problem import Problem
+from waco_kernels.packing.sparse import Sparse
+from waco_kernels.runtime.target import Target
+
+if TYPE_CHECKING:
+    from waco.search.tuner import Tuning
+
+
+@dataclass(frozen=True)
+class WacoSearch:
+    model: Path | None = None
+    seed: int = 0
+    name = "waco"
+    description = "Format and schedule chosen together by the cost model, with its finalists measured"
+    peer = False
+
+    def supports(self, problem: Problem) -> bool:
+        return True
+
+    def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
+        from waco.search.tuner import search
+
+        tuning = search(sparse, problem, target, model=self.model, seed=self.seed)
+        return from_tuning(tuning, target, {"model": tuning.model_hash or "none"})
+
+
+def from_tuning(tuning: Tuning, target: Target, notes: dict[str, str]) -> Prepared:
+    return Prepared(
+        tuning.call,
+        dict(tuning.phases),
+        schedule=str(tuning.schedule),
+        already_compiled=tuning.already_compiled,
+        threads=tuning.threads,
+        notes={"flags": " ".join(target.flags), **notes},
+    )
