@@ -1,0 +1,1 @@
+"""The compiler: an expression and a schedule give C, a schedule and a matrix give its arrays. Internal."""

@@ -1,0 +1,1 @@
+"""Operands, the float64 reference, timers and the objective of every tuner. Internal."""

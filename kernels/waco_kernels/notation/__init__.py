@@ -1,0 +1,1 @@
+"""Expressions with one sparse operand, and the problems made of them. Internal."""

@@ -1,0 +1,141 @@
+"""An assignment, taken apart into a sum of products and the epilogue around it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from waco_kernels.errors import InputError
+from waco_kernels.notation.parser import parse
+from waco_kernels.notation.tree import (
+    Access,
+    Apply,
+    Constant,
+    Node,
+    Total,
+    accesses,
+    evaluate,
+    indices_of,
+    walk,
+)
+
+_SPARSE_NAMES = ("A", "T", "S")
+
+
+@dataclass(frozen=True)
+class Expression:
+    """`output = epilogue(total)`, where the total sums `sparse` times every factor."""
+
+    output: Access
+    sparse: Access
+    factors: tuple[Node, ...]
+    epilogue: Node
+    operands: tuple[str, ...]
+    text: str = field(compare=False)
+
+    @staticmethod
+    def parse(text: str, order: int, sparse_name: str | None = None) -> Expression:
+        """Read index notation whose sparse operand has `order` indices."""
+        output, body = parse(text)
+        sparse = _find_sparse(body, order, sparse_name)
+        factors: list[Node] = []
+        epilogue = _separate(body, sparse, set(output.indices), factors)
+        names = dict.fromkeys(access.name for access in accesses(body) if access != sparse)
+        expression = Expression(output, sparse, tuple(factors), epilogue, tuple(names), text)
+        _check_scope(expression)
+        return expression
+
+    @cached_property
+    def dense_accesses(self) -> tuple[Access, ...]:
+        return tuple(access for node in (*self.factors, self.epilogue) for access in accesses(node))
+
+    @cached_property
+    def dense_indices(self) -> tuple[str, ...]:
+        """Those that the sparse operand lacks. The width is the extent of each."""
+        written = (index for access in (self.output, *self.dense_accesses) for index in access.indices)
+        return tuple(dict.fromkeys(index for index in written if index not in self.sparse.indices))
+
+    @cached_property
+    def indices(self) -> tuple[str, ...]:
+        return self.sparse.indices + self.dense_indices
+
+    @cached_property
+    def sparse_output(self) -> bool:
+        """Whether the result is one value for each nonzero."""
+        return self.output.indices == self.sparse.indices
+
+    def is_summed(self, index: str) -> bool:
+        return index not in self.output.indices
+
+
+def _find_sparse(body: Node, order: int, name: str | None) -> Access:
+    fitting = [access for access in accesses(body) if len(access.indices) == order]
+    if not fitting:
+        raise InputError(f"the sparse operand has {order} dimensions, but no operand has {order} indices")
+    named = (access for wanted in (name, *_SPARSE_NAMES) for access in fitting if access.name == wanted)
+    sparse = next(named, fitting[0])
+    if sum(access.name == sparse.name for access in accesses(body)) > 1:
+        raise InputError(f"the sparse operand {sparse.name} may appear only once")
+    return sparse
+
+
+def _terms(node: Node) -> list[Node]:
+    """The factors of a product."""
+    if isinstance(node, Apply) and node.function == "*":
+        return [term for argument in node.arguments for term in _terms(argument)]
+    if isinstance(node, Apply) and node.function == "/":
+        return [*_terms(node.arguments[0]), Apply("/", (Constant(1.0), node.arguments[1]))]
+    return [node]
+
+
+def _separate(node: Node, sparse: Access, kept: set[str], factors: list[Node]) -> Node:
+    """Put `Total` in place of the product that holds the sparse operand, and collect its factors."""
+    terms = _terms(node)
+    if sparse in terms:
+        terms.remove(sparse)
+        result: Node = Total()
+        for term in terms:
+            if indices_of(term) <= kept:  # Constant over the sum, so applied once, after it.
+                result = Apply("*", (result, term))
+            else:
+                factors.append(term)
+        return result
+    if isinstance(node, Apply):
+        return Apply(node.function, tuple(_separate(each, sparse, kept, factors) for each in node.arguments))
+    return node
+
+
+def _check_scope(expression: Expression) -> None:
+    sparse, output = expression.sparse, expression.output
+    if Total() not in walk(expression.epilogue):
+        raise InputError(f"the sparse operand {sparse.name} can't be a divisor")
+    read = set(sparse.indices).union(*map(indices_of, expression.factors))
+    outside = indices_of(expression.epilogue)
+    if stray := sorted(outside - set(output.indices)):
+        raise InputError(
+            f"index {stray[0]} is summed, so it may appear only in a product with {sparse} itself: "
+            f"adding to {sparse.name}, or a second sum, would not be sparse work"
+        )
+    if missing := [index for index in output.indices if index not in read | outside]:
+        raise InputError(f"the output's index {missing[0]} appears in no operand")
+    for factor in expression.factors:
+        for index in indices_of(factor) - set(sparse.indices) - set(output.indices):
+            if (
+                isinstance(factor, Apply)
+                and sum(index in indices_of(each) for each in expression.factors) == 1
+            ):
+                raise InputError(f"the sum over {index} lies inside {factor}; only a product can be summed")
+    if set(output.indices) >= set(sparse.indices) and not expression.sparse_output:
+        raise InputError(f"a result with every index of {sparse} is sparse, and needs exactly its indices")
+    if expression.sparse_output and not _keeps_zero(expression.epilogue):
+        raise InputError(f"the result isn't zero where {sparse.name} is, so it would not be sparse")
+
+
+def _keeps_zero(epilogue: Node) -> bool:
+    """Whether a total of zero gives zero, tried on operands of both signs."""
+    generator = np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        values = evaluate(epilogue, lambda leaf: 0.0 if leaf == Total() else generator.normal(size=256))
+    return not np.any(values)

@@ -1,0 +1,1 @@
+"""The sparse operand, and its arrays under a schedule. Internal."""

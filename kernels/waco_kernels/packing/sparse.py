@@ -1,0 +1,91 @@
+"""The sparse operand in canonical form."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from waco_kernels.errors import InputError
+
+# Coordinates and positions are stored in 32 bits. The margin leaves room to round up to a whole block.
+LIMIT = 2**31 - 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """Unique int32 coordinates in row-major order, one array for each mode. Stored zeros stay."""
+
+    shape: tuple[int, ...]
+    coordinates: tuple[np.ndarray, ...]
+    values: np.ndarray
+
+    @staticmethod
+    def from_scipy(array: Any) -> Sparse:
+        """Copy any SciPy sparse array, adding up repeated entries. The argument is never changed."""
+        if not scipy.sparse.issparse(array):
+            raise InputError(f"expected a SciPy sparse array or matrix, not {type(array).__name__}")
+        if array.ndim not in (2, 3):
+            raise InputError(f"expected a sparse operand with 2 or 3 dimensions, not {array.ndim}")
+        if max(*array.shape, array.nnz) > LIMIT:
+            raise InputError(
+                f"shape {array.shape} with {array.nnz:,} nonzeros passes the limit of {LIMIT:,} for either"
+            )
+        dtype = array.dtype if array.dtype.kind in "fc" else np.dtype(np.float64)
+        try:
+            copy = _checked_copy(array, dtype)
+        except ValueError as error:
+            raise InputError(f"the sparse operand is malformed: {error}") from error
+        copy.sum_duplicates()
+        entries = copy.tocoo(copy=False)
+        coordinates = tuple(np.ascontiguousarray(mode, np.int32) for mode in entries.coords)
+        return Sparse(tuple(map(int, array.shape)), coordinates, entries.data)
+
+    @property
+    def nnz(self) -> int:
+        return len(self.values)
+
+    @property
+    def order(self) -> int:
+        return len(self.shape)
+
+    @cached_property
+    def pattern_hash(self) -> str:
+        """SHA-256 of the shape, row pointers and remaining coordinates, each as little-endian int64."""
+        digest = hashlib.sha256()
+        for array in (np.array(self.shape), self.row_pointers(), *self.coordinates[1:]):
+            for start in range(0, len(array), 1 << 20):
+                digest.update(array[start : start + (1 << 20)].astype("<i8").tobytes())
+        return digest.hexdigest()
+
+    def row_pointers(self) -> np.ndarray:
+        rows = np.arange(self.shape[0] + 1, dtype=np.int32)
+        return np.searchsorted(self.coordinates[0], rows).astype(np.int64, copy=False)
+
+    def with_values(self, values: np.ndarray) -> Sparse:
+        return Sparse(self.shape, self.coordinates, values)
+
+    def to_scipy(self) -> Any:
+        """A `csr_array` for a matrix and a `coo_array` for a tensor, sharing no memory with this value."""
+        if self.order == 2:
+            arrays = (self.values, self.coordinates[1], self.row_pointers().astype(np.int32))
+            return scipy.sparse.csr_array(arrays, shape=self.shape, copy=True)
+        return scipy.sparse.coo_array((self.values, self.coordinates), shape=self.shape, copy=True)
+
+
+def _checked_copy(array: Any, dtype: np.dtype) -> Any:
+    """Rebuild from the raw arrays: SciPy's flags go stale, and its C code trusts the indices."""
+    if array.format in ("csr", "csc", "bsr"):
+        raw = (array.data.astype(dtype), array.indices.copy(), array.indptr.copy())
+        copy = getattr(scipy.sparse, f"{array.format}_array")(raw, shape=array.shape)
+        copy.check_format(full_check=True)
+        if np.any(np.diff(copy.indptr) < 0):
+            raise ValueError("indptr must be a non-decreasing sequence")
+    else:
+        entries = array.tocoo(copy=False)
+        copy = scipy.sparse.coo_array((entries.data.astype(dtype), entries.coords), array.shape, copy=True)
+    return copy.tocsr() if copy.ndim == 2 else copy

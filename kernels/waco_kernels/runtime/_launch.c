@@ -1,0 +1,177 @@
+/* The call path of every kernel: check the usual call's arguments, release the GIL, start the team.
+   Any other call goes to a Python function, which converts its arguments or explains what is wrong. */
+#define PY_SSIZE_T_CLEAN
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <Python.h>
+#include <numpy/arrayobject.h>
+#include <stddef.h>
+
+#include "team.h"
+
+enum { MOST_OPERANDS = 32, LINE = 64, COUNTER_BYTES = 256 };
+
+typedef struct {
+    PyObject_HEAD
+    vectorcallfunc vectorcall;
+    job work;
+    int type, count;        /* `count` includes the output. */
+    const int64_t *shapes;  /* For each array, its rank and then its sides. */
+    Py_ssize_t scratch_bytes;
+    void *spare_scratch;    /* Taken and returned under the GIL, so concurrent calls never share it. */
+    PyObject *convert, *redo, *kept;
+} Launcher;
+
+static int fits(PyObject *object, int type, const int64_t *shape) {
+    PyArrayObject *array = (PyArrayObject *)object;
+    if (!PyArray_Check(object) || PyArray_TYPE(array) != type || !PyArray_ISCARRAY_RO(array)) return 0;
+    if (PyArray_NDIM(array) != shape[0]) return 0;
+    for (int side = 0; side < shape[0]; side++)
+        if (PyArray_DIM(array, side) != shape[side + 1]) return 0;
+    return 1;
+}
+
+static PyObject *launch(PyObject *object, PyObject *const *given, size_t flagged, PyObject *keywords) {
+    Launcher *self = (Launcher *)object;
+    const int last = self->count - 1;
+    void *operands[MOST_OPERANDS + 1];
+    size_t bytes[MOST_OPERANDS];
+    union { float single; double wide; } scalars[MOST_OPERANDS];
+
+    if (PyVectorcall_NARGS(flagged) != last || !keywords || PyTuple_GET_SIZE(keywords) != 1 ||
+        PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, 0), "out"))
+        goto unusual;
+    const int64_t *shape = self->shapes;
+    for (int n = 0; n <= last; shape += shape[0] + 1, n++) {
+        if (shape[0] == 0 && n < last && PyFloat_Check(given[n])) {
+            if (self->type == NPY_FLOAT) scalars[n].single = (float)PyFloat_AS_DOUBLE(given[n]);
+            else scalars[n].wide = PyFloat_AS_DOUBLE(given[n]);
+            operands[n] = &scalars[n];
+            bytes[n] = 0;
+            continue;
+        }
+        if (!fits(given[n], self->type, shape)) goto unusual;
+        operands[n] = PyArray_DATA((PyArrayObject *)given[n]);
+        bytes[n] = self->type == NPY_FLOAT ? 4 : 8;
+        for (int side = 1; side <= shape[0]; side++) bytes[n] *= shape[side];
+    }
+    if (!PyArray_ISWRITEABLE((PyArrayObject *)given[last])) goto unusual;
+    const uintptr_t out = (uintptr_t)operands[last];
+    for (int n = 0; n < last; n++) {
+        const uintptr_t in = (uintptr_t)operands[n];
+        if (bytes[n] && bytes[last] && in < out + bytes[last] && out < in + bytes[n]) goto unusual;
+    }
+
+    void *scratch = self->spare_scratch;
+    self->spare_scratch = NULL;
+    if (self->scratch_bytes) {
+        if (!scratch && posix_memalign(&scratch, LINE, self->scratch_bytes)) return PyErr_NoMemory();
+        memset(scratch, 0, COUNTER_BYTES);
+    }
+    operands[last + 1] = scratch;
+    job work = self->work;
+    work.operands = operands;
+    int flags;
+    Py_BEGIN_ALLOW_THREADS
+    flags = run_job(&work);
+    Py_END_ALLOW_THREADS
+    free(self->spare_scratch);
+    self->spare_scratch = scratch;
+
+    if (flags) return PyObject_Vectorcall(self->redo, given, flagged, keywords);
+    return Py_NewRef(given[last]);
+
+unusual:;
+    PyObject *bound = PyMethod_New(self->convert, object);
+    PyObject *result = bound ? PyObject_Vectorcall(bound, given, flagged, keywords) : NULL;
+    Py_XDECREF(bound);
+    return result;
+}
+
+static PyObject *create(PyTypeObject *type, PyObject *given, PyObject *keywords) {
+    unsigned long long function, arguments, shapes;
+    int threads, phases, element, count;
+    Py_ssize_t scratch_bytes;
+    PyObject *convert, *redo, *kept;
+    if (!PyArg_ParseTuple(given, "KKKiiiinOOO", &function, &arguments, &shapes, &count, &element, &threads,
+                          &phases, &scratch_bytes, &convert, &redo, &kept))
+        return NULL;
+    if (count < 1 || count > MOST_OPERANDS || threads < 1 || threads > MOST_THREADS)
+        return PyErr_Format(PyExc_ValueError, "too many operands or threads");
+    Launcher *self = (Launcher *)type->tp_alloc(type, 0);
+    if (!self) return NULL;
+    self->vectorcall = launch;
+    self->work = (job){(kernel_function)(uintptr_t)function, (const int64_t *)(uintptr_t)arguments, NULL, phases, threads};
+    self->type = element;
+    self->count = count;
+    self->shapes = (const int64_t *)(uintptr_t)shapes;
+    self->scratch_bytes = scratch_bytes && scratch_bytes < COUNTER_BYTES ? COUNTER_BYTES : scratch_bytes;
+    self->convert = Py_NewRef(convert);
+    self->redo = Py_NewRef(redo);
+    self->kept = Py_NewRef(kept);
+    return (PyObject *)self;
+}
+
+static void destroy(Launcher *self) {
+    free(self->spare_scratch);
+    Py_DECREF(self->convert);
+    Py_DECREF(self->redo);
+    Py_DECREF(self->kept);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyTypeObject LauncherType = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "waco_kernels.runtime._launch.Launcher",
+    .tp_basicsize = sizeof(Launcher),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL,
+    .tp_vectorcall_offset = offsetof(Launcher, vectorcall),
+    .tp_call = PyVectorcall_Call,
+    .tp_new = create,
+    .tp_dealloc = (destructor)destroy,
+};
+
+static int report_team(const int64_t *arguments, void *const *operands, int phase, int thread, int team) {
+    return team;
+}
+
+static PyObject *team_size(PyObject *module, PyObject *given) {
+    int threads;
+    if (!PyArg_ParseTuple(given, "i", &threads)) return NULL;
+    if (threads < 1 || threads > MOST_THREADS) return PyErr_Format(PyExc_ValueError, "bad number of threads");
+    return PyLong_FromLong(run_job(&(job){report_team, NULL, NULL, 1, threads}));
+}
+
+static PyObject *vector_unit(PyObject *module, PyObject *unused) {
+#if defined(__x86_64__)
+#define HAS __builtin_cpu_supports
+    if (HAS("avx2") && HAS("fma") && HAS("bmi2")) {
+        int wide = HAS("avx512f") && HAS("avx512vl") && HAS("avx512bw") && HAS("avx512dq");
+        return PyUnicode_FromString(wide ? "avx512" : "avx2");
+    }
+#elif defined(__aarch64__)
+    return PyUnicode_FromString("neon");
+#endif
+    return PyUnicode_FromString("portable");
+}
+
+static PyMethodDef functions[] = {
+    {"team_size", team_size, METH_VARARGS, "The threads that a request for this many obtains."},
+    {"vector_unit", vector_unit, METH_NOARGS, "The name of the widest vector unit of this CPU."},
+    {NULL},
+};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_launch", NULL, -1, functions};
+
+PyMODINIT_FUNC PyInit__launch(void) {
+    import_array();
+    pthread_atfork(NULL, NULL, reset_after_fork);
+#ifdef _OPENMP
+    const char *threading = "openmp";
+#else
+    const char *threading = "pthreads";
+#endif
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (PyModule_AddType(module, &LauncherType) || PyModule_AddStringConstant(module, "THREADING", threading) ||
+                   PyModule_AddIntConstant(module, "COUNTER_BYTES", COUNTER_BYTES)))
+        Py_CLEAR(module);
+    return module;
+}

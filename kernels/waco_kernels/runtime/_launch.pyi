@@ -1,0 +1,28 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+THREADING: str
+COUNTER_BYTES: int
+
+class Launcher:
+    def __init__(
+        self,
+        function: int,
+        arguments: int,
+        shapes: int,
+        count: int,
+        element: int,
+        threads: int,
+        phases: int,
+        scratch_bytes: int,
+        convert: Callable[..., Any],
+        redo: Callable[..., Any],
+        kept: object,
+        /,
+    ) -> None: ...
+    def __call__(self, *operands: Any, out: np.ndarray | None = None) -> np.ndarray: ...
+
+def team_size(threads: int, /) -> int: ...
+def vector_unit() -> str: ...

@@ -1,0 +1,49 @@
+"""The C compiler."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+
+from waco_kernels.errors import CompilerError
+
+
+@dataclass(frozen=True)
+class Compiler:
+    command: tuple[str, ...]
+    version: str
+
+    @staticmethod
+    def find(command: str | None = None) -> Compiler:
+        """The given command, or else `$CC`, or else the first of cc, gcc and clang that is installed."""
+        command = command or os.environ.get("CC") or next(filter(shutil.which, ("cc", "gcc", "clang")), None)
+        if command is None:
+            raise CompilerError("no C compiler found: install gcc or clang, or name one in CC")
+        return _identify(command)
+
+    @property
+    def name(self) -> str:
+        return "clang" if "clang" in self.version.lower() else "gcc"
+
+    def run(self, *arguments: str) -> str:
+        try:
+            done = subprocess.run(
+                [*self.command, *arguments], capture_output=True, text=True, errors="replace", check=False
+            )
+        except OSError as error:
+            raise CompilerError(f"can't run the C compiler {self.command[0]!r}: {error.strerror}") from error
+        if done.returncode:
+            lines = done.stderr.splitlines() or [f"exit status {done.returncode}"]
+            cause = next((line for line in lines if "error" in line), lines[-1])
+            raise CompilerError(f"the C compiler {self.command[0]!r} failed: {cause}")
+        return done.stdout
+
+
+@cache
+def _identify(command: str) -> Compiler:
+    words = tuple(shlex.split(command))
+    return Compiler(words, Compiler(words, "").run("--version").partition("\n")[0])

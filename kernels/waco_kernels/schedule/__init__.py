@@ -1,0 +1,1 @@
+"""Schedules, their text and rules, and the space that tuners search. Internal."""

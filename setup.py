@@ -1,0 +1,41 @@
+"""Builds the C extension, with OpenMP where the compiler has it. All else is in pyproject.toml."""
+
+import tempfile
+from pathlib import Path
+
+import numpy
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
+
+
+class BuildWithOpenMP(build_ext):
+    def build_extension(self, extension: Extension) -> None:
+        flags = ["-pthread", "-fopenmp"] if self.has_openmp() else ["-pthread"]
+        extension.extra_compile_args = extension.extra_link_args = flags
+        super().build_extension(extension)
+
+    def has_openmp(self) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            probe = Path(folder, "probe.c")
+            probe.write_text("#include <omp.h>\nint main(void) { return omp_get_thread_num(); }\n")
+            try:
+                objects = self.compiler.compile([str(probe)], folder, extra_postargs=["-fopenmp"])
+                self.compiler.link_executable(objects, "probe", folder, extra_postargs=["-fopenmp"])
+            except (CompileError, LinkError):
+                return False
+        return True
+
+
+RUNTIME = "kernels/waco_kernels/runtime"
+setup(
+    ext_modules=[
+        Extension(
+            "waco_kernels.runtime._launch",
+            [f"{RUNTIME}/_launch.c"],
+            depends=[f"{RUNTIME}/team.h"],
+            include_dirs=[numpy.get_include()],
+        )
+    ],
+    cmdclass={"build_ext": BuildWithOpenMP},
+)
