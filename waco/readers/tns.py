@@ -1,0 +1,47 @@
+"""FROSTT's `.tns`: on each line, indices from 1 and then a value."""
+
+from itertools import chain
+from typing import IO
+
+import numpy as np
+
+from waco.readers.assembly import MAX_SIDE, SparseArray, check_size, checked_indices, from_coordinates
+from waco.readers.text import Lines, number, whole_numbers
+from waco_kernels.errors import InputError
+
+
+def read(stream: IO[bytes]) -> SparseArray:
+    lines = Lines(stream)
+    words = lines.words()
+    if not words:
+        raise InputError("it has no entries, and so no shape")
+    shape, promised, first = None, None, []
+    if len(words) <= 2:
+        shape, promised = _header(words, lines)
+        order = len(shape)
+    else:
+        order = len(words) - 1
+        first = [[np.array([number(word)]) for word in words]]
+    bounds = shape or [MAX_SIDE] * order
+    check_size(bounds, promised or 0)
+
+    indices, values, found = [np.empty((order, 0), np.int32)], [np.empty(0)], 0
+    for *axes, piece_values in chain(first, lines.table(order + 1)):
+        checked = [checked_indices(axes[i], bounds[i], f"mode {i + 1}", 1, found) for i in range(order)]
+        indices.append(np.stack(checked))
+        values.append(piece_values)
+        found += len(piece_values)
+        check_size(bounds, found)
+    if promised not in (None, found):
+        raise InputError(f"its header promises {promised:,} entries, and it has {found:,}")
+    coordinates = list(np.concatenate(indices, axis=1))
+    shape = shape or [int(axis.max()) + 1 for axis in coordinates]
+    return from_coordinates(shape, coordinates, np.concatenate(values))
+
+
+def _header(words: list[str], lines: Lines) -> tuple[list[int], int | None]:
+    """The extended form starts with the order, perhaps the count of entries, and then the shape."""
+    order, *entries = whole_numbers(words, [1, 2], "indices and a value, or the tensor's order")
+    shape = whole_numbers(lines.words(), [order], f"a line of {order} sizes after the tensor's order")
+    check_size(shape, 0)
+    return shape, entries[0] if entries else None
