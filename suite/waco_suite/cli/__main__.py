@@ -1,0 +1,5 @@
+"""Lets `python -m waco_suite.cli` stand in for `waco`."""
+
+from waco_suite.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Where patterns come from: files, folders and generated suites. Internal."""

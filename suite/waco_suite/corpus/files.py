@@ -1,0 +1,70 @@
+"""Files and folders as sources, with the families that a manifest gives them."""
+
+import csv
+import os
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from pathlib import Path
+
+from waco import readers
+from waco_kernels.errors import InputError
+from waco_kernels.packing.sparse import Sparse
+from waco_suite.corpus.source import Source
+
+_Manifest = Mapping[str, Mapping[str, str]]
+
+
+def find_sources(path: Path) -> dict[Path, Source]:
+    """The file itself, or every readable kind of file below the folder, by absolute path."""
+    # Links are not followed here, so a link keeps its own name and its place in a manifest.
+    top = Path(os.path.normpath(path.absolute()))
+    files = _walk(top) if top.is_dir() else [top]
+    if not files:
+        raise InputError(f"{path} holds no matrix or tensor file ({', '.join(readers.SUFFIXES)})")
+    manifests = cache(_read_manifest)
+    return {file: _source(file, top, manifests) for file in files}
+
+
+def printable(name: str) -> str:
+    """A file's name may be any bytes, but a run stores text."""
+    return "".join(letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in name)
+
+
+def _walk(folder: Path) -> list[Path]:
+    return sorted(
+        file
+        for file in folder.rglob("*")
+        if file.name.lower().endswith(tuple(readers.SUFFIXES))
+        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
+        and not file.is_dir()
+    )
+
+
+def _source(file: Path, top: Path, manifests: Callable[[Path], _Manifest]) -> Source:
+    name = printable(readers.stem(file))
+    entries = (manifests(folder).get(file.relative_to(folder).as_posix()) for folder in file.parents)
+    entry: Mapping[str, str] = next(filter(None, entries), {})
+    in_subfolder = top not in (file, file.parent)
+    return Source(
+        name=name,
+        family=entry.get("family") or (printable(file.parent.name) if in_subfolder else name),
+        load=partial(_load, file),
+        order=3 if ".tns" in map(str.lower, file.suffixes) else 2,
+        split=entry.get("split") or None,
+        credit=entry.get("credit") or "",
+    )
+
+
+def _read_manifest(folder: Path) -> _Manifest:
+    path = folder / "manifest.csv"
+    if not path.is_file():
+        return {}
+    with path.open(newline="", encoding="utf-8-sig", errors="replace") as lines:
+        try:
+            return {row["file"]: row for row in csv.DictReader(lines) if "file" in row}
+        except csv.Error as error:
+            raise InputError(f"{path} is not a CSV file: {error}") from error
+
+
+def _load(file: Path) -> Sparse:
+    return Sparse.from_scipy(readers.read(file))

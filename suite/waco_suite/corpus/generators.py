@@ -1,0 +1,111 @@
+"""Seeded families of patterns. Every value is 1; a requested `nnz` is met approximately."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waco_kernels.packing.sparse import Sparse
+
+_NODES_AT_ONCE = 1 << 16
+
+
+def mesh(sides: tuple[int, ...]) -> Sparse:
+    """A grid whose nodes touch all their neighbours: a 9-point stencil in 2-D, 27-point in 3-D.
+
+    It is written in order, a slab at a time, so it needs no sort and no memory beyond its own.
+    """
+    nodes, nnz = math.prod(sides), math.prod(3 * side - 2 for side in sides)
+    moves = np.array(list(itertools.product((-1, 0, 1), repeat=len(sides))))
+    offsets = (moves @ [math.prod(sides[axis + 1 :]) for axis in range(len(sides))]).astype(np.int32)
+    rows, columns = np.empty(nnz, np.int32), np.empty(nnz, np.int32)
+    filled = 0
+    for first in range(0, nodes, _NODES_AT_ONCE):
+        slab = np.arange(first, min(first + _NODES_AT_ONCE, nodes), dtype=np.int32)
+        inside = np.ones((len(slab), len(moves)), bool)
+        for place, side, move in zip(np.unravel_index(slab, sides), sides, moves.T, strict=True):
+            inside &= ((place > 0)[:, None] | (move >= 0)) & ((place < side - 1)[:, None] | (move <= 0))
+        neighbours = (slab[:, None] + offsets)[inside]
+        columns[filled : filled + len(neighbours)] = neighbours
+        rows[filled : filled + len(neighbours)] = np.repeat(slab, inside.sum(axis=1))
+        filled += len(neighbours)
+    return Sparse((nodes, nodes), (rows, columns), np.ones(nnz, np.float32))
+
+
+def power_law(nodes: int, nnz: int, seed: int, skew: float = 0.7) -> Sparse:
+    """An undirected graph in which the node of rank r has a degree in proportion to r ** -skew."""
+    random = np.random.default_rng(seed)
+    one, other = random.choice(nodes, (2, nnz // 2), p=_popularity(random, nodes, skew))
+    return _pattern((nodes, nodes), (np.append(one, other), np.append(other, one)))
+
+
+def blocked(rows: int, nnz: int, seed: int, block: int = 6) -> Sparse:
+    """Dense square blocks, on the diagonal and scattered around it."""
+    random = np.random.default_rng(seed)
+    count = rows // block
+    scattered = random.integers(count, size=max(0, nnz // block**2 - count))
+    across = (scattered + random.normal(0, count / 12, len(scattered)).astype(int)) % count
+    corners = [np.append(np.arange(count), places)[:, None] * block for places in (scattered, across)]
+    within = np.divmod(np.arange(block**2), block)
+    return _pattern(
+        (rows, rows), [(corner + step).ravel() for corner, step in zip(corners, within, strict=True)]
+    )
+
+
+def pruned(shape: tuple[int, int], nnz: int, seed: int) -> Sparse:
+    """The largest weights of a dense layer whose inputs and outputs differ in scale."""
+    random = np.random.default_rng(seed)
+    scales = np.outer(random.lognormal(0, 0.25, shape[0]), random.lognormal(0, 0.25, shape[1]))
+    kept = np.argsort(-np.abs(random.standard_normal(shape) * scales), axis=None)[:nnz]
+    return _pattern(shape, np.unravel_index(kept, shape))
+
+
+def uniform(shape: tuple[int, ...], nnz: int, seed: int) -> Sparse:
+    """Nonzeros anywhere with equal chance, so that nearly every fibre holds one."""
+    random = np.random.default_rng(seed)
+    return _pattern(shape, [random.integers(size, size=nnz) for size in shape])
+
+
+def clustered(shape: tuple[int, ...], nnz: int, seed: int, clusters: int = 60) -> Sparse:
+    """Clouds of unequal weight around random centres."""
+    random = np.random.default_rng(seed)
+    cloud = random.choice(clusters, nnz, p=_popularity(random, clusters, 0.6))
+    places = [
+        random.integers(size, size=clusters)[cloud] + random.normal(0, 2 + size / 80, nnz) for size in shape
+    ]
+    return _pattern(shape, [place.astype(int) % size for place, size in zip(places, shape, strict=True)])
+
+
+def long_fibres(shape: tuple[int, ...], nnz: int, seed: int, length: int = 40) -> Sparse:
+    """Few fibres along the last mode, of about `length` nonzeros each."""
+    random = np.random.default_rng(seed)
+    count = max(1, nnz // length)
+    fibre = random.choice(count, nnz, p=_popularity(random, count, 0.3))
+    leading = [random.integers(size, size=count)[fibre] for size in shape[:-1]]
+    return _pattern(shape, [*leading, random.integers(shape[-1], size=nnz)])
+
+
+def knowledge_graph(shape: tuple[int, ...], nnz: int, seed: int, skew: float = 0.7) -> Sparse:
+    """Entity × relation × entity facts: a few relations hold most, and each has its own favoured objects."""
+    random = np.random.default_rng(seed)
+    subjects, relations, objects = shape
+    subject = random.choice(subjects, nnz, p=_popularity(random, subjects, skew))
+    relation = random.choice(relations, nnz, p=_popularity(random, relations, 1.1))
+    favoured = random.choice(objects, nnz, p=_popularity(random, objects, skew))
+    return _pattern(
+        shape, (subject, relation, (favoured + random.integers(objects, size=relations)[relation]) % objects)
+    )
+
+
+def _popularity(random: np.random.Generator, count: int, skew: float) -> NDArray:
+    weights = random.permutation(np.arange(1, count + 1) ** -skew)
+    return weights / weights.sum()
+
+
+def _pattern(shape: tuple[int, ...], places: Sequence[NDArray]) -> Sparse:
+    flat = np.sort(np.ravel_multi_index(tuple(places), shape))
+    flat = flat[np.diff(flat, prepend=-1) > 0]
+    coordinates = tuple(axis.astype(np.int32) for axis in np.unravel_index(flat, shape))
+    return Sparse(shape, coordinates, np.ones(len(flat), np.float32))

@@ -1,0 +1,44 @@
+"""Numbers as the report and the terminal show them. A missing number is a dash."""
+
+import math
+
+MISSING = "–"
+
+
+def ratio(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return MISSING
+    return f"{value:.2f}×" if 0.1 <= value < 10 else f"{_three_digits(value)}×"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    return MISSING if low is None else f"{ratio(low)[:-1]} to {ratio(high)[:-1]}"
+
+
+def duration(seconds: float | None) -> str:
+    return _scaled(seconds, {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9})
+
+
+def size(count: float | None) -> str:
+    return _scaled(count, {"GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "B": 1})
+
+
+def share(value: float | None) -> str:
+    return MISSING if value is None or math.isnan(value) else f"{value:.0%}"
+
+
+def count(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return MISSING
+    return "never" if math.isinf(value) else f"{value:,.0f}"
+
+
+def _scaled(value: float | None, units: dict[str, float]) -> str:
+    if value is None or math.isnan(value):
+        return MISSING
+    unit = next((unit for unit, scale in units.items() if value >= scale), list(units)[-1])
+    return f"{_three_digits(value / units[unit])} {unit}"
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -1,0 +1,1 @@
+"""Stored runs and samples, and where they were made. Internal, but the formats are public."""

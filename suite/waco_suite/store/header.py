@@ -1,0 +1,53 @@
+"""What `run.json` must hold. Later versions may add to it."""
+
+from typing import Any
+
+# A dict lists an object's fields ("*" is every field), and a list describes each of an array's items.
+_SOFTWARE = {"commit": str, "uncommitted_changes": bool | None, "python": str, "libraries": dict}
+_HEADER = {
+    "complete": bool,
+    "started": str,
+    "resumed": [{"at": str, "software": _SOFTWARE}],
+    "settings": {
+        "ops": [str],
+        "dtypes": [str],
+        "threads": [int],
+        "seed": int,
+        "bind": bool,
+        "trials": int | None,
+    },
+    "methods": {"*": {"description": str, "peer": bool}},
+    "machine": {
+        **dict.fromkeys(("id", "cpu", "generation", "architecture", "system"), str),
+        "logical_cpus": int | None,
+        "memory_gib": int,
+        "caches": dict,
+    },
+    "software": _SOFTWARE,
+    "target": dict.fromkeys(("compiler", "compiler_version", "flags", "vector_unit"), str),
+    "teams": [
+        {
+            "threads": int,
+            "threads_obtained": int,
+            "limits": dict,
+            "affinity": [str],
+            "numa_policy": str,
+            "numa_nodes": str,
+        }
+    ],
+    "matrices": [str],
+}
+
+
+def faulty_field(value: Any, expected: Any = _HEADER, name: str = "") -> str | None:
+    """The dotted name of the first field that is missing or of the wrong kind."""
+    if not isinstance(expected, dict | list):
+        return None if isinstance(value, expected) else name
+    if type(value) is not type(expected):
+        return name
+    if isinstance(expected, list):
+        parts = [(item, expected[0], name) for item in value]
+    else:
+        fields = dict.fromkeys(value, expected["*"]) if "*" in expected else expected
+        parts = [(value.get(key, ...), kind, f"{name}.{key}".lstrip(".")) for key, kind in fields.items()]
+    return next(filter(None, (faulty_field(*part) for part in parts)), None)

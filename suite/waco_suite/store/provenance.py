@@ -1,0 +1,106 @@
+"""Where a measurement was made: the machine and the software. A probe that fails gives "unknown"."""
+
+import hashlib
+import json
+import os
+import platform
+import re
+import subprocess
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+UNKNOWN = "unknown"
+_LIBRARIES = ("waco-bench", "numpy", "scipy", "mkl", "torch", "pandas", "pyarrow")
+_ABSOLUTE_FOLDERS = re.compile(r"""(?:(?<![\w.)\]/*])|(?<=\s-[A-Za-z]))/(?:[^\s/'"]+/)+""")
+
+
+def without_paths(text: str) -> str:
+    """Cut absolute paths down to their last part, since runs are shared and paths are private."""
+    return _ABSOLUTE_FOLDERS.sub("", text)
+
+
+def read_probe(path: str | Path) -> str:
+    """A file of /proc or /sys, or nothing on a system without it."""
+    try:
+        return Path(path).read_text(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def probe_field(path: str | Path, name: str) -> str:
+    """The value of the first `name: value` line of such a file, or nothing."""
+    found = re.search(rf"^{re.escape(name)}[ \t]*:[ \t]*(.*)$", read_probe(path), re.MULTILINE)
+    return found[1] if found else ""
+
+
+def memory_bytes() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def describe_machine() -> dict[str, Any]:
+    """The hardware, with an `id` that is equal exactly where this description is."""
+    # Virtual machines give several generations one model name, so the numbers are needed too.
+    fields = ("cpu family", "model", "stepping", "CPU implementer", "CPU part")
+    numbers = {field: probe_field("/proc/cpuinfo", field) for field in fields}
+    caches = sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*"))
+    hardware = {
+        "cpu": probe_field("/proc/cpuinfo", "model name") or platform.processor() or UNKNOWN,
+        "vendor": probe_field("/proc/cpuinfo", "vendor_id") or UNKNOWN,
+        "generation": ", ".join(f"{name} {value}" for name, value in numbers.items() if value) or UNKNOWN,
+        "architecture": platform.machine(),
+        "system": platform.system(),
+        "logical_cpus": os.cpu_count(),
+        "caches": {
+            f"L{read_probe(cache / 'level')}": read_probe(cache / "size") or UNKNOWN
+            for cache in caches
+            if read_probe(cache / "type") != "Instruction"
+        },
+        "memory_gib": round(memory_bytes() / 2**30),
+    }
+    digest = hashlib.sha256(json.dumps(hardware, sort_keys=True).encode()).hexdigest()
+    return {"id": digest[:10], **hardware}
+
+
+def machine_id() -> str:
+    return describe_machine()["id"]
+
+
+def describe_software() -> dict[str, Any]:
+    """This project's commit, where it runs from a checkout, and the versions of what it uses."""
+    root = Path(__file__).resolve().parents[3]
+    commit = _git(root, "rev-parse", "HEAD") if (root / ".git").exists() else None
+    changes = _git(root, "status", "--porcelain", "--untracked-files=no") if commit else None
+    return {
+        "commit": commit or UNKNOWN,
+        "uncommitted_changes": None if changes is None else bool(changes),
+        "python": platform.python_version(),
+        "libraries": {
+            name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)
+        },
+    }
+
+
+def describe_placement() -> dict[str, Any]:
+    """Where this process's threads and memory may lie, and the variables that say so."""
+    tasks = sorted(Path("/proc/self/task").glob("*"), key=lambda task: int(task.name))
+    first_mapping = read_probe("/proc/self/numa_maps").split(maxsplit=2)
+    return {
+        "affinity": [probe_field(task / "status", "Cpus_allowed_list") or UNKNOWN for task in tasks]
+        or [UNKNOWN],
+        "numa_policy": first_mapping[1] if first_mapping else UNKNOWN,
+        "numa_nodes": probe_field("/proc/self/status", "Mems_allowed_list") or UNKNOWN,
+        "environment": {
+            name: without_paths(value)
+            for name, value in sorted(os.environ.items())
+            if name.startswith(("OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_"))
+        },
+    }
+
+
+def _git(root: Path, *arguments: str) -> str | None:
+    command = ["git", "--no-optional-locks", "-C", str(root), *arguments]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None

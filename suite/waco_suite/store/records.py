@@ -1,0 +1,58 @@
+"""The values that a run stores."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Case:
+    """What the methods race on, given a matrix."""
+
+    op: str
+    dtype: str
+    threads: int
+
+    def __str__(self) -> str:
+        return f"{self.op}, {self.dtype}, {self.threads} thread{'s' * (self.threads != 1)}"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One timed batch: `seconds` is its time divided by its `calls`, `turn` its place in the round."""
+
+    round: int
+    turn: int
+    calls: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """One method on one case. Only a result whose status is "ok" has a time."""
+
+    case: Case
+    method: str
+    status: str
+    detail: str = ""
+    seconds: float | None = None
+    tune_seconds: float | None = None
+    schedule: str = ""
+    phases: dict[str, float] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+    already_compiled: bool | None = None
+    method_threads: int | None = None
+    threads_obtained: int | None = None
+    peak_memory_bytes: int | None = None
+    flops: float | None = None
+    bytes: float | None = None
+    process: int | None = None
+    samples: tuple[Sample, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """What a worker learnt by loading a source. The defaults describe one that could not be loaded."""
+
+    shape: tuple[int, ...] = ()
+    nnz: int | None = None
+    pattern_hash: str = ""
+    thumbnail: tuple[tuple[int, ...], ...] = ()

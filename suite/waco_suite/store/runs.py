@@ -1,0 +1,84 @@
+"""Read a run folder, finished or not."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from waco_kernels.errors import InputError
+from waco_suite.store.header import faulty_field
+from waco_suite.store.tables import SCHEMAS
+
+FORMAT = "waco-run"
+VERSION = 1
+HEADER = "run.json"
+PARTS = "parts"
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    header: dict[str, Any]
+    tables: dict[str, pa.Table]
+
+
+def read_run(folder: Path) -> Run:
+    header = read_header(folder)
+    try:
+        tables = _read_finished(folder) if header["complete"] else read_parts(folder)
+    except (OSError, pa.ArrowException, KeyError, ValueError) as error:
+        raise InputError(f"the run in {folder} is damaged: {error}") from error
+    return Run(folder.resolve().name, header, tables)
+
+
+def read_header(folder: Path) -> dict[str, Any]:
+    path = folder / HEADER
+    if not path.is_file():
+        raise InputError(
+            f"{folder} is not a run: it has no {HEADER}" if folder.exists() else f"no such run: {folder}"
+        )
+    header = _read_object(path)
+    if header.get("format") != FORMAT or not isinstance(header.get("version"), int):
+        raise InputError(f"{path} does not describe a run of waco bench")
+    if header["version"] > VERSION:
+        raise InputError(
+            f"the run in {folder} has format version {header['version']}, "
+            f"newer than the {VERSION} that this waco-bench reads; upgrade it"
+        )
+    if field := faulty_field(header):
+        raise InputError(f"{path} is damaged: {field} is missing or of the wrong kind")
+    return header
+
+
+def read_parts(folder: Path) -> dict[str, pa.Table]:
+    """The tables of the matrices finished so far."""
+    pieces = {name: [schema.empty_table()] for name, schema in SCHEMAS.items()}
+    for path in sorted((folder / PARTS).glob("[0-9]*.json")):
+        rows = _read_object(path)
+        for name, schema in SCHEMAS.items():
+            try:
+                pieces[name].append(pa.Table.from_pylist(rows[name], schema))
+            except (KeyError, TypeError, pa.ArrowException) as error:
+                raise InputError(f"{path} is damaged: {error!r}") from error
+    return {name: pa.concat_tables(tables).combine_chunks() for name, tables in pieces.items()}
+
+
+def _read_finished(folder: Path) -> dict[str, pa.Table]:
+    tables = {}
+    for name, schema in SCHEMAS.items():
+        with pq.ParquetFile(folder / f"{name}.parquet", page_checksum_verification=True) as file:
+            tables[name] = file.read().select(schema.names)
+    return tables
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} is damaged: it holds no JSON object")
+    return content

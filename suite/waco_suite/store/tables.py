@@ -1,0 +1,88 @@
+"""The tables of a run: their columns, and how records become rows."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pyarrow as pa
+
+from waco_suite.corpus.source import Source
+from waco_suite.store.provenance import without_paths
+from waco_suite.store.records import Pattern, Result
+
+Rows = dict[str, list[dict[str, Any]]]
+
+
+def _columns(kind: pa.DataType, names: str) -> list[pa.Field]:
+    return [pa.field(name, kind) for name in names.split()]
+
+
+_KEY = _columns(pa.string(), "matrix op method dtype") + _columns(pa.int64(), "threads")
+SCHEMAS = {
+    "matrices": pa.schema(
+        _columns(pa.string(), "matrix family split credit pattern_hash")
+        + _columns(pa.bool_(), "generated")
+        + _columns(pa.list_(pa.int64()), "shape")
+        + _columns(pa.int64(), "nnz")
+        + _columns(pa.list_(pa.list_(pa.uint8())), "thumbnail")
+    ),
+    "results": pa.schema(
+        _KEY
+        + _columns(pa.string(), "machine status detail schedule phases notes")
+        + _columns(pa.float64(), "seconds tune_seconds flops bytes")
+        + _columns(pa.bool_(), "already_compiled")
+        + _columns(pa.int64(), "method_threads threads_obtained peak_memory_bytes process")
+    ),
+    "samples": pa.schema(
+        _KEY
+        + _columns(pa.string(), "machine")
+        + _columns(pa.int64(), "seed process round turn calls")
+        + _columns(pa.float64(), "seconds")
+    ),
+}
+SUMMARY_COLUMNS = (
+    *("matrix", "op", "method", "status", "seconds", "tune_seconds", "schedule"),
+    *("dtype", "threads", "already_compiled", "peak_memory_bytes", "machine", "detail"),
+)
+
+
+def matrix_rows(source: Source, pattern: Pattern, results: Iterable[Result], machine: str, seed: int) -> Rows:
+    """Everything that one matrix adds to each table."""
+    about = {name: getattr(source, name) for name in ("family", "split", "credit", "generated")}
+    rows: Rows = {
+        "matrices": [{"matrix": source.name, **about, **vars(pattern)}],
+        "results": [],
+        "samples": [],
+    }
+    for result in results:
+        fields = asdict(result)
+        key = {"matrix": source.name, **fields.pop("case"), "method": result.method, "machine": machine}
+        rows["samples"] += [
+            {**key, "seed": seed, "process": result.process, **each} for each in fields.pop("samples")
+        ]
+        notes = {name: without_paths(str(note)) for name, note in result.notes.items()}
+        texts = {
+            "detail": without_paths(result.detail),
+            "phases": json.dumps(result.phases),
+            "notes": json.dumps(notes),
+        }
+        rows["results"].append(key | fields | texts)
+    return rows
+
+
+def summary_csv(results: Sequence[Mapping[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(SUMMARY_COLUMNS)
+    writer.writerows([_cell(result[column]) for column in SUMMARY_COLUMNS] for result in results)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    # A spreadsheet would run such text as a formula.
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value

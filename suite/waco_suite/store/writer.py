@@ -1,0 +1,126 @@
+"""Write a run folder so that a kill at any moment loses no finished matrix.
+
+Each matrix lands as one file in `parts/`. Finishing merges those into the tables, marks the header
+complete, and only then removes them.
+"""
+
+import contextlib
+import fcntl
+import io
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from waco_kernels.errors import InputError
+from waco_kernels.files import write_atomically
+from waco_suite.store.runs import FORMAT, HEADER, PARTS, VERSION, read_header, read_parts
+from waco_suite.store.tables import SCHEMAS, Rows, summary_csv
+
+
+class RunWriter:
+    def __init__(self, folder: Path, header: dict[str, Any]) -> None:
+        self._folder = folder
+        self._header = header
+        self._numbers = {name: number for number, name in enumerate(header["matrices"])}
+
+    def has(self, matrix: str) -> bool:
+        return self._header["complete"] or self._part(matrix).exists()
+
+    def add(self, matrix: str, rows: Rows) -> None:
+        (self._folder / PARTS).mkdir(exist_ok=True)
+        write_atomically(self._part(matrix), json.dumps(rows))
+
+    def finish(self) -> None:
+        if not self._header["complete"]:
+            tables = read_parts(self._folder)
+            for name, table in tables.items():
+                data = io.BytesIO()
+                pq.write_table(table, data, compression="zstd", write_page_checksum=True)
+                write_atomically(self._folder / f"{name}.parquet", data.getvalue())
+            write_atomically(self._folder / "summary.csv", summary_csv(tables["results"].to_pylist()))
+            self._header |= {"complete": True, "finished": _now()}
+            _write_header(self._folder, self._header)
+        shutil.rmtree(self._folder / PARTS, ignore_errors=True)
+
+    def _part(self, matrix: str) -> Path:
+        return self._folder / PARTS / f"{self._numbers[matrix]:06}.json"
+
+
+def check_destination(folder: Path, *, resume: bool) -> None:
+    """Refuse a folder in which a run would overwrite something."""
+    if (folder / HEADER).exists():
+        if not resume:
+            raise InputError(
+                f"{folder} already holds a run; add --resume to continue it, or choose another --out"
+            )
+    elif folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and --out names a folder")
+    elif taken := [name for name in _run_files() if (folder / name).exists()]:
+        raise InputError(f"a run would overwrite {folder / taken[0]}; choose another --out")
+
+
+@contextlib.contextmanager
+def open_run(folder: Path, description: dict[str, Any], *, resume: bool) -> Iterator[RunWriter]:
+    """Start the run so described, or continue the same one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    description = json.loads(json.dumps(description))
+    with _locked(folder):
+        check_destination(folder, resume=resume)
+        if (folder / HEADER).exists():
+            header = read_header(folder)
+            _check_same(folder, header, description)
+            if not header["complete"]:
+                header["resumed"].append({"at": _now(), "software": description["software"]})
+        else:
+            header = {"format": FORMAT, "version": VERSION, "complete": False, "started": _now()}
+            header |= {"resumed": [], **description}
+        if not header["complete"]:
+            _write_header(folder, header)
+        yield RunWriter(folder, header)
+
+
+def _run_files() -> list[str]:
+    return [PARTS, "summary.csv", *(f"{name}.parquet" for name in SCHEMAS)]
+
+
+def _check_same(folder: Path, stored: dict[str, Any], asked: dict[str, Any]) -> None:
+    def refuse(reason: str) -> InputError:
+        return InputError(f"cannot resume the run in {folder}: {reason}")
+
+    if stored["machine"].get("id") != asked["machine"]["id"]:
+        raise refuse(f"it began on another machine ({stored['machine'].get('cpu')})")
+    for section in ("settings", "target"):
+        for name, value in asked[section].items():
+            # A longer timeout is a good reason to resume, and changes no time that was measured.
+            if name != "timeout" and stored[section].get(name) != value:
+                raise refuse(f"it has {name} {stored[section].get(name)}, not {value}")
+    if odd := sorted(set(stored["matrices"]) ^ set(asked["matrices"])):
+        raise refuse(f"it has other sources (the first difference is {odd[0]})")
+
+
+@contextlib.contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    # Locking the folder itself leaves no lock file in a run.
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another process is writing the run in {folder}") from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _write_header(folder: Path, header: dict[str, Any]) -> None:
+    write_atomically(folder / HEADER, json.dumps(header, indent=1) + "\n")
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
