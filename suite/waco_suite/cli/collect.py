@@ -1,0 +1,95 @@
+"""`waco collect`: measure schedules on patterns, as samples for `waco train`."""
+
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from waco_kernels.errors import InputError
+from waco_suite.cli import options
+
+
+def command(
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Files, folders or built-in suites.")
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The samples' folder. What it already holds is kept.")
+    ],
+    ops: Annotated[
+        str,
+        typer.Option(metavar="OP,OP", help="Operations, each with an optional width, as in spmv,spmm:256."),
+    ] = "spmv,spmm,sddmm,mttkrp",
+    dtype: Annotated[str, typer.Option(metavar="TYPE", help="float32 or float64.")] = "float32",
+    threads: Annotated[
+        int | None, typer.Option(metavar="N", help="The thread limit. Default: the CPUs available.")
+    ] = None,
+    schedules: Annotated[
+        int,
+        typer.Option(
+            min=2, metavar="N", help="Samples for each pattern and operation, earlier ones included."
+        ),
+    ] = 40,
+    minutes: Annotated[
+        float | None, typer.Option(metavar="M", help="Start no further pattern after this long.")
+    ] = None,
+    min_nnz: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Leave out patterns with fewer nonzeros.")
+    ] = 0,
+    augment: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Also measure N variants of each source.")
+    ] = 0,
+    model: Annotated[
+        Path | None,
+        typer.Option(help="A cost model, or a folder of them, whose favourites are measured too."),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Seeds the order, variants and schedules.")
+    ] = 0,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="The limit on one batch of schedules.")
+    ] = 120.0,
+    cc: options.Compiler = None,
+    as_json: options.Json = False,
+) -> None:
+    """Measure schedules on sparse patterns, as samples to train a cost model on."""
+    from waco_kernels.notation.problem import Problem
+    from waco_kernels.runtime.target import Target
+    from waco_suite.corpus.sources import resolve
+    from waco_suite.running.collect import Request, collect
+    from waco_suite.running.progress import Progress
+
+    for option, value in (("--minutes", minutes), ("--timeout", timeout)):
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"{option} must be a positive number, not {value:g}")
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, and --out names a folder")
+    request = Request(
+        ops=tuple(dict.fromkeys(Problem.parse(op, dtype).label for op in options.split_list("--ops", ops))),
+        dtype=dtype,
+        schedules=schedules,
+        minutes=minutes or math.inf,
+        min_nnz=min_nnz,
+        seed=seed,
+        augment=augment,
+        model=model,
+        timeout=timeout,
+    )
+    try:
+        with Progress() as progress:
+            tally = collect(resolve(sources), request, Target.detect(threads, cc), out, progress)
+    except KeyboardInterrupt:
+        typer.echo("waco: stopped; the samples so far are kept, and the same command continues", err=True)
+        raise typer.Exit(130) from None
+
+    for problem in tally.problems:
+        typer.echo(f"waco: {problem}", err=True)
+    summary = f"Added {tally.samples:,} samples ({tally.failures:,} failed) of {tally.patterns:,} patterns."
+    if tally.out_of_time:
+        summary += " The time ran out; the same command continues."
+    typer.echo(json.dumps(asdict(tally)) if as_json else summary)
+    if tally.problems and tally.failures == tally.samples:
+        raise typer.Exit(1)

@@ -1,0 +1,102 @@
+"""`waco train`: fit a cost model for each operation to collected samples."""
+
+import importlib.util
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from waco_kernels.errors import InputError
+from waco_suite.cli import options
+
+
+def command(
+    samples: Annotated[
+        list[Path], typer.Argument(metavar="SAMPLES...", help="Folders or files that waco collect wrote.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write OPERATION.safetensors.")],
+    corpus: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR", help="Where the measured patterns are, unless generated. May be repeated."
+        ),
+    ] = None,
+    ops: Annotated[
+        str | None, typer.Option(metavar="OP,OP", help="Default: every operation in the samples.")
+    ] = None,
+    epochs: Annotated[int, typer.Option(min=1, metavar="N", help="Passes through WACONet.")] = 25,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Seeds the weights, batches and graph.")
+    ] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Train a cost model for each operation on samples from waco collect."""
+    if missing := [name for name in ("torch", "hnswlib") if importlib.util.find_spec(name) is None]:
+        raise InputError(f"training needs {' and '.join(missing)}: pip install 'waco-bench[train]'")
+
+    from waco.model.architecture import Architecture
+    from waco.model.storage import model_file, write_model
+    from waco_kernels.notation.problem import Problem
+    from waco_suite.running.collect_examples import Corpus, divide
+    from waco_suite.running.progress import Progress
+    from waco_suite.store.provenance import describe_software
+    from waco_suite.store.samples import read_samples
+
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, and --out names a folder")
+    measured = read_samples(samples)
+    if not measured:
+        raise InputError(f"no samples in {', '.join(map(str, samples))}")
+    labels = measured.operations if ops is None else options.split_list("--ops", ops)
+    orders = {str(problem.name): problem.order for problem in map(Problem.parse, labels)}
+    divisions = {operation: divide(measured, operation, seed) for operation in orders}
+    patterns = Corpus(corpus or [])
+    results = {}
+    with Progress() as progress:
+        # A missing pattern or a folder that can't be made should stop the command before any training.
+        progress.stage(
+            "Reading patterns", sum(len(one.training + one.validation) for one in divisions.values())
+        )
+        examples = {
+            operation: [
+                one.examples(keys, patterns, progress.advance) for keys in (one.training, one.validation)
+            ]
+            for operation, one in divisions.items()
+        }
+        out.mkdir(parents=True, exist_ok=True)
+
+        from waco.training.fitting import Verdict, fit
+
+        def show(verdict: Verdict) -> None:
+            progress.show(f"validation loss {verdict.loss:.3f}, top-1 regret {verdict.top_1_regret:.1%}")
+            progress.advance()
+
+        for operation, (training, validation) in examples.items():
+            progress.stage(f"Training {operation}", epochs)
+            model = fit(
+                operation,
+                Architecture.for_order(orders[operation]),
+                training,
+                validation,
+                epochs=epochs,
+                seed=seed,
+                provenance=divisions[operation].provenance() | {"software": describe_software()},
+                on_epoch=show,
+            )
+            file = model_file(out, operation)
+            write_model(model, file)
+            results[operation] = {"file": str(file), "choices": len(model.graph), **model.provenance}
+
+    if as_json:
+        typer.echo(json.dumps(results))
+        return
+    for operation, result in results.items():
+        typer.echo(_SUMMARY.format(operation=operation, **result))
+
+
+_SUMMARY = (
+    "{operation}: {samples:,} samples, {patterns} training patterns; on {validation_patterns} validation "
+    "patterns, epoch {validation[epoch]} has regret {validation[top_1_regret]:.1%} with its first choice "
+    "and {validation[top_10_regret]:.1%} with its first ten; wrote {file}"
+)

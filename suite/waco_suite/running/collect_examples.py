@@ -1,0 +1,134 @@
+"""From collected samples back to their patterns, and so to the examples that training reads."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from waco.model.architecture import Architecture
+from waco.model.inputs import pattern_inputs, setting_inputs
+from waco.model.sites import Sites, find_sites
+from waco.training.examples import Example
+from waco_kernels.errors import InputError
+from waco_kernels.notation.problem import Problem
+from waco_kernels.packing.sparse import Sparse
+from waco_kernels.runtime.target import Target
+from waco_suite.corpus.augment import augment
+from waco_suite.corpus.sources import Source, resolve
+from waco_suite.corpus.suites import SUITES
+from waco_suite.store.samples import Origin, Samples, Setting
+
+_HELD_OUT_SHARE = 0.2
+
+
+class Corpus:
+    """Finds the patterns that samples name, and reads each once however many operations use it."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        found = resolve([str(folder) for folder in folders]) if folders else []
+        self._files = [source for source in found if source.split != "test"]
+        self._generated = [source for suite in SUITES.values() for source in suite()]
+        self._hashes: dict[Source, str | None] = {}
+        self._read: dict[str, tuple[Sites, dict[str, float]]] = {}
+        self._target = Target.detect()
+
+    def describe(self, origin: Origin) -> tuple[Sites, dict[str, float]]:
+        if origin.pattern_hash not in self._read:
+            pattern = self._find(origin)
+            if origin.augmentation is not None:
+                pattern = augment(pattern, origin.augmentation)
+            if pattern.pattern_hash != origin.pattern_hash:
+                raise InputError(f"augmenting {origin.source} no longer gives the pattern that was measured")
+            sites = find_sites(pattern, Architecture.for_order(pattern.order), self._target)
+            self._read[origin.pattern_hash] = sites, pattern_inputs(pattern)
+        return self._read[origin.pattern_hash]
+
+    def _find(self, origin: Origin) -> Sparse:
+        """The hash decides. The name only says where to look first, since files get renamed."""
+        if origin.generated:
+            candidates = [source for source in self._generated if source.name == origin.source]
+        else:
+            candidates = sorted(self._files, key=lambda source: source.name != origin.source)
+        for source in candidates:
+            if self._hashes.get(source, origin.source_hash) == origin.source_hash:
+                try:
+                    pattern = source.load()
+                except InputError:
+                    if source.name == origin.source:
+                        raise
+                    self._hashes[source] = None
+                    continue
+                self._hashes[source] = pattern.pattern_hash
+                if pattern.pattern_hash == origin.source_hash:
+                    return pattern
+        if origin.generated:
+            raise InputError(f"no built-in suite still generates {origin.source} as it was measured")
+        raise InputError(f"no file under --corpus has the pattern that was measured as {origin.source}")
+
+
+@dataclass(frozen=True)
+class Division:
+    """One operation's usable samples, divided into those that teach and those that choose the epoch."""
+
+    samples: Samples
+    training: list[tuple[Origin, Setting]]
+    validation: list[tuple[Origin, Setting]]
+
+    def examples(
+        self, keys: Sequence[tuple[Origin, Setting]], corpus: Corpus, advance: Callable[[], None]
+    ) -> list[Example]:
+        examples = []
+        for origin, setting in keys:
+            sites, inputs = corpus.describe(origin)
+            problem = Problem.parse(setting.op, setting.dtype)
+            about = setting_inputs(
+                problem.width, problem.dtype.itemsize, setting.threads, setting.vector_bytes
+            )
+            trials = sorted(self.samples.trials[origin, setting].items())
+            examples.append(
+                Example(sites, inputs | about, {choice: one.seconds or math.inf for choice, one in trials})
+            )
+            advance()
+        return examples
+
+    def provenance(self) -> dict[str, Any]:
+        keys = [*self.training, *self.validation]
+        return {
+            "machines": self.samples.machines,
+            "settings": [vars(setting) for setting in sorted({setting for _, setting in keys}, key=repr)],
+            "families": sorted({origin.family for origin, _ in self.training}),
+            "validation_families": sorted({origin.family for origin, _ in self.validation}),
+            "patterns": len({origin for origin, _ in self.training}),
+            "validation_patterns": len({origin for origin, _ in self.validation}),
+            "samples": sum(len(self.samples.trials[key]) for key in keys),
+        }
+
+
+def divide(samples: Samples, operation: str, seed: int) -> Division:
+    """By the samples' own split where some are for validation, and else by holding out whole families."""
+    samples = samples.of(operation)
+    if tested := [origin.source for origin, _ in samples.trials if origin.split == "test"]:
+        raise InputError(f"the samples hold {tested[0]} of the test split, which must never reach training")
+    keys = [
+        key
+        for key, trials in sorted(samples.trials.items(), key=lambda item: repr(item[0]))
+        if len(trials) > 1 and any(trial.seconds for trial in trials.values())
+    ]
+    if not keys:
+        raise InputError(f"the samples hold no pattern with two measured schedules for {operation}")
+    held_out = {origin for origin, _ in keys if origin.split == "validation"}
+    if not held_out:
+        families = sorted({origin.family for origin, _ in keys})
+        if len(families) < 2:
+            raise InputError(
+                f"all {operation} samples are of the family {families[0]}: "
+                "choosing a model needs a second family, or a validation split"
+            )
+        chosen = random.Random(seed).sample(families, math.ceil(_HELD_OUT_SHARE * len(families)))
+        held_out = {origin for origin, _ in keys if origin.family in chosen}
+    training = [key for key in keys if key[0] not in held_out]
+    if not training:
+        raise InputError(f"all {operation} samples are of the validation split: collect some to train on")
+    return Division(samples, training, [key for key in keys if key[0] in held_out])

@@ -1,0 +1,75 @@
+"""Which schedules of one pattern are worth a measurement."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from waco_kernels.errors import InputError
+
+if TYPE_CHECKING:
+    from waco_kernels.schedule.knobs import Choice
+    from waco_kernels.schedule.space import Space
+
+_NEIGHBOUR_ROUNDS = 3
+_LEADERS = 3
+
+
+def plan(
+    space: Space,
+    seconds: Mapping[Choice, float | None],
+    count: int,
+    seed: int,
+    predicted: Sequence[Choice] = (),
+) -> Iterator[tuple[str, list[Choice]]]:
+    """Rounds of new choices, each with its reason, until `seconds` holds `count` or the space runs out.
+
+    The caller enters each round's results in `seconds` before it asks for the next.
+    """
+    shuffler = random.Random(seed)
+    taken = {text for choice in seconds if (text := _text(space, choice))}
+    missing = count - len(seconds)
+    near = missing // 3
+
+    def neighbours() -> list[Choice]:
+        timed = sorted((time, choice) for choice, time in seconds.items() if time and _text(space, choice))
+        # The faster a leader, the likelier its neighbours come first.
+        keyed = [
+            (shuffler.random() * rank, neighbour)
+            for rank, (_, leader) in enumerate(timed[:_LEADERS], start=1)
+            for neighbour in space.neighbours(leader)
+        ]
+        return [neighbour for _, neighbour in sorted(keyed)]
+
+    def sampled() -> list[Choice]:
+        return space.choices(2 * count, shuffler.getrandbits(32))
+
+    # Each round's reason, its candidates, the most that it adds, and the total at which it stops.
+    rounds: list[tuple[str, Callable[[], Iterable[Choice]], int, int]] = [
+        ("shortlist", space.shortlist, count, count - near),
+        ("model", lambda: predicted, (missing + 3) // 4, count - near),
+        ("random", sampled, count, count - near),
+        *[("neighbour", neighbours, -(-near // _NEIGHBOUR_ROUNDS), count)] * _NEIGHBOUR_ROUNDS,
+        ("random", sampled, count, count),
+    ]
+    for reason, candidates, most, total in rounds:
+        room = min(most, total - len(seconds))
+        fresh: list[Choice] = []
+        for choice in candidates() if room > 0 else ():
+            if (text := _text(space, choice)) and text not in taken:
+                taken.add(text)
+                fresh.append(choice)
+            if len(fresh) == room:
+                break
+        if fresh:
+            yield reason, fresh
+
+
+def _text(space: Space, choice: Choice) -> str | None:
+    """None where the space refuses a choice, as it may one from a model or from an older collection."""
+    try:
+        schedule = space.build(choice)
+    except InputError:
+        return None
+    return str(schedule) if space.admits(schedule) else None

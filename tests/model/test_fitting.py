@@ -1,0 +1,110 @@
+from dataclasses import replace
+from math import inf, nan
+
+import numpy as np
+import pytest
+import torch
+
+from waco.search.walk import walk
+from waco.training.fitting import fit
+from waco.training.ranking import hinge_loss, regret
+from waco_kernels.errors import InputError
+from waco_kernels.notation.problem import Problem
+from waco_kernels.runtime.target import UNITS
+
+SPMM = Problem.parse("spmm:32")
+
+
+def loss(costs, seconds):
+    return float(hinge_loss(torch.tensor([costs], dtype=torch.float32), torch.tensor([seconds])))
+
+
+def test_hinge_has_margin_one_and_ignores_near_ties_and_padding():
+    assert loss([0, 1], [1.0, 2.0]) == 0
+    assert loss([0.5, 0], [1.0, 2.0]) == pytest.approx(1.5)
+    assert loss([9, 0], [1.0, 1.01]) == 0
+    assert loss([0.5, 0, -7], [1.0, 2.0, nan]) == pytest.approx(1.5)
+    assert loss([0.5, 0], [1.0, inf]) == pytest.approx(1.5)
+
+
+def test_a_mistake_among_fast_schedules_costs_more():
+    seconds = [1.0, 1.5, 10.0, 15.0]
+    assert loss([1, 0, 5, 6], seconds) > 5 * loss([0, 1, 6, 5], seconds) > 0
+
+
+def test_regret_is_the_speed_lost():
+    costs, seconds = torch.tensor([[3.0, 1, 2, 0, -5]]), torch.tensor([[1.0, 4, 2, inf, nan]])
+    assert [regret(costs, seconds, count) for count in (1, 2, 3, 10)] == [1, 0.75, 0.5, 0]
+
+
+@pytest.mark.parametrize("blocked", [False, True])
+def test_the_first_choice_suits_an_unseen_pattern(trained, world, target, blocked):
+    for seed in range(100, 105):
+        feature = trained.model.feature(world.pattern(seed, blocked), SPMM, target)
+        [(choice, _)] = walk(trained.model, feature, 1)
+        assert world.seconds(choice, blocked) < 1.2e-4
+
+
+def test_the_stored_weights_are_those_of_the_best_epoch(trained, examples, world, target):
+    best = min(trained.verdicts, key=lambda verdict: verdict.key)
+    assert trained.model.provenance["validation"]["epoch"] == best.epoch
+    costs, seconds = [], []
+    for seed, example in list(enumerate(examples[1]))[40:]:
+        feature = trained.model.feature(world.pattern(seed, seed % 2), SPMM, target)
+        costs.append(trained.model.score(feature, list(example.seconds)).tolist())
+        seconds.append(list(example.seconds.values()))
+    assert float(hinge_loss(torch.tensor(costs), torch.tensor(seconds))) == pytest.approx(best.loss, rel=1e-3)
+
+
+def test_an_input_that_never_varied_has_no_effect(trained, world, target):
+    sparse = world.pattern(100, True)
+    elsewhere = replace(target, threads=64, unit=UNITS["neon"])
+    np.testing.assert_array_equal(
+        trained.model.feature(sparse, SPMM, target),
+        trained.model.feature(sparse, Problem.parse("spmm:7", "float64"), elsewhere),
+    )
+
+
+def test_an_input_that_varied_is_held_to_its_trained_range(examples, world, target):
+    architecture, made = examples
+    varied = [replace(one, inputs={**one.inputs, "width": 4.0 + seed % 2}) for seed, one in enumerate(made)]
+    model = fit("spmm", architecture, varied[:6], varied[6:8], epochs=1)
+    narrow, wide, wider = (
+        model.feature(world.pattern(0, True), Problem.parse(f"spmm:{width}"), target)
+        for width in (16, 32, 999)
+    )
+    assert not np.allclose(narrow, wide)
+    np.testing.assert_array_equal(wide, wider)
+
+
+def test_an_unknown_setting_scores_nan(trained, world, target):
+    feature = trained.model.feature(world.pattern(0, True), SPMM, target)
+    known = world.choices[0]
+    costs = trained.model.score(feature, [known, (*known, ("new", "1")), (("family", "new"),)])
+    assert np.isnan(costs).tolist() == [False, True, True]
+    assert len(trained.model.score(feature, [])) == 0
+
+
+def test_a_matrix_model_refuses_a_tensor(trained, world, target):
+    matrix = world.pattern(0, True)
+    tensor = replace(
+        matrix, shape=(*matrix.shape, 64), coordinates=(*matrix.coordinates, matrix.coordinates[0])
+    )
+    with pytest.raises(InputError, match="2 dimensions"):
+        trained.model.feature(tensor, SPMM, target)
+
+
+def test_training_is_seeded_and_copes_with_failed_and_unseen_choices(examples):
+    architecture, made = examples
+    broken, unseen = (("family", "broken"),), (("family", "unseen"),)
+    training = [replace(one, seconds={**one.seconds, broken: inf}) for one in made[:6]]
+    validation = [replace(made[6], seconds={**made[6].seconds, unseen: 1e-9})]
+    first, again, other = (
+        fit("spmm", architecture, training, validation, epochs=1, seed=s) for s in (1, 1, 2)
+    )
+    for name, weight in first.weights.items():
+        assert np.isfinite(weight).all()
+        np.testing.assert_array_equal(weight, again.weights[name])
+    assert not np.array_equal(first.weights["head_cost.weight"], other.weights["head_cost.weight"])
+    assert not {broken, unseen} & {first.vocabulary.decode(row) for row in first.graph.tokens}
+    assert first.provenance["validation"]["top_10_regret"] > 0.99

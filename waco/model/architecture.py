@@ -1,0 +1,39 @@
+"""The sizes of a network. Every model file carries its own, so the defaults are free to change."""
+
+from dataclasses import dataclass
+
+# Keeps the logarithm of a layer's magnitude finite where nothing is active.
+LEAST_MAGNITUDE = 1e-12
+# Log magnitudes spread about this much wider than the channels beside them.
+MAGNITUDE_SPREAD = 4.0
+
+
+@dataclass(frozen=True)
+class Architecture:
+    order: int = 2
+    first_kernel: int = 5
+    layers: int = 14
+    channels: int = 32
+    hidden: int = 128
+    embedding: int = 64
+    # A pattern past either cap is represented by a sample of its regions.
+    most_nonzeros: int = 1 << 17
+    most_sites: int = 8192
+    regions: int = 8
+
+    @staticmethod
+    def for_order(order: int) -> "Architecture":
+        """The paper's WACONet for matrices; a narrower one for tensors, which have 27 taps a site."""
+        if order == 2:
+            return Architecture()
+        return Architecture(order=3, first_kernel=3, channels=16, most_nonzeros=1 << 16)
+
+    @property
+    def taps(self) -> list[int]:
+        """The kernel volume of each layer."""
+        return [self.first_kernel**self.order] + [3**self.order] * (self.layers - 1)
+
+    @property
+    def pooled(self) -> int:
+        """The length of WACONet's output: each layer's channels and their magnitude."""
+        return self.layers * (self.channels + 1)

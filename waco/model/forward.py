@@ -1,0 +1,69 @@
+"""The forward pass in NumPy. `waco.training.network` is the same in torch, and names the weights."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from waco.model.architecture import LEAST_MAGNITUDE, MAGNITUDE_SPREAD
+from waco.model.sites import Sites
+
+Weights = Mapping[str, np.ndarray]
+
+
+def pool(weights: Weights, sites: Sites) -> np.ndarray:
+    """WACONet: each layer's channels, averaged over its active sites."""
+    features = np.ones((1, 1), np.float32)
+    pooled = []
+    for number, layer in enumerate(sites.layers):
+        kernel = weights[f"waconet.kernels.{number}"]
+        taps, before, after = kernel.shape
+        padded = np.concatenate([np.zeros((1, before), np.float32), features])
+        gathered = padded.take(layer.sources, axis=0).reshape(-1, taps * before)
+        features = _relu(_product(gathered, kernel.reshape(-1, after)))
+        pooled.append(np.einsum("s,sc->c", layer.shares, features))
+    return np.stack(pooled)
+
+
+def describe(weights: Weights, pooled: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """The feature of one pattern in one setting."""
+    magnitude = pooled.mean(axis=-1, keepdims=True) + LEAST_MAGNITUDE
+    pattern = np.concatenate([pooled / magnitude, np.log(magnitude) / MAGNITUDE_SPREAD], axis=-1).ravel()
+    clipped = np.clip(inputs, weights["input_low"], weights["input_high"])
+    scaled = (clipped - weights["input_mean"]) * weights["input_scale"]
+    hidden = _linear(weights, "from_pattern", pattern - weights["pattern_mean"])
+    return _linear(weights, "to_feature", _relu(hidden + _linear(weights, "from_inputs", scaled)))
+
+
+def embed(weights: Weights, tokens: np.ndarray) -> np.ndarray:
+    table = weights["settings.weight"]
+    hidden = np.zeros((len(tokens), table.shape[1]), np.float32)
+    for column in tokens.T:
+        hidden += table[column]
+    return _linear(weights, "to_embedding", _relu(hidden))
+
+
+def schedule_half(weights: Weights, tokens: np.ndarray) -> np.ndarray:
+    """The part of the head's first layer that does not depend on the pattern."""
+    return _linear(weights, "head_schedule", embed(weights, tokens))
+
+
+def feature_half(weights: Weights, feature: np.ndarray) -> np.ndarray:
+    return _linear(weights, "head_feature", feature)
+
+
+def cost(weights: Weights, halves: np.ndarray) -> np.ndarray:
+    """The rest of the head, on the sums of a feature's half and each schedule's."""
+    return _linear(weights, "head_cost", _relu(_linear(weights, "head_hidden", _relu(halves))))[:, 0]
+
+
+def _linear(weights: Weights, name: str, values: np.ndarray) -> np.ndarray:
+    return _product(values, weights[f"{name}.weight"].T) + weights[f"{name}.bias"]
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    # Not `@`: BLAS would wake its own threads, which then spin while the finalists are being timed.
+    return np.einsum("...i,io->...o", left, right)
+
+
+def _relu(values: np.ndarray) -> np.ndarray:
+    return np.maximum(values, 0)

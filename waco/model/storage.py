@@ -1,0 +1,120 @@
+"""Model files: safetensors arrays, with a versioned JSON description and a checksum in the header."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from waco.model.architecture import Architecture
+from waco.model.cost import CostModel
+from waco.model.graph import Graph, Links
+from waco.model.inputs import INPUTS
+from waco.model.vocabulary import Vocabulary
+from waco_kernels.errors import InputError
+from waco_kernels.files import write_atomically
+
+VERSION = 1
+SHIPPED = Path(__file__).parent / "shipped"
+_KEY = "waco.model"
+
+
+def model_file(folder: Path, operation: str) -> Path:
+    return folder / f"{operation}.safetensors"
+
+
+def load_model(operation: str, path: str | os.PathLike[str] | None = None) -> CostModel | None:
+    """The operation's model from a file or a folder of them; by default the shipped one, if there is one."""
+    place = SHIPPED if path is None else Path(path)
+    file = model_file(place, operation) if path is None or place.is_dir() else place
+    if not file.is_file():
+        if path is None:
+            return None
+        raise InputError(f"no model for {operation}: {file} does not exist")
+    model = read_model(file)
+    if model.operation != operation:
+        raise InputError(f"{file} is a model for {model.operation}, not for {operation}")
+    return model
+
+
+def write_model(model: CostModel, file: Path) -> None:
+    arrays = {f"weights.{name}": array for name, array in model.weights.items()}
+    arrays["graph.tokens"] = _narrowest(model.graph.tokens)
+    for number, level in enumerate(model.graph.levels):
+        arrays[f"graph.starts.{number}"] = _narrowest(level.starts)
+        arrays[f"graph.neighbours.{number}"] = _narrowest(level.neighbours)
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    description = {
+        "version": VERSION,
+        "operation": model.operation,
+        "architecture": asdict(model.architecture),
+        "inputs": model.inputs,
+        "vocabulary": model.vocabulary.settings,
+        "graph": {"levels": len(model.graph.levels), "entry": model.graph.entry},
+        "provenance": model.provenance,
+    }
+    description["checksum"] = _checksum(description, arrays)
+    write_atomically(file, save(arrays, {_KEY: json.dumps(description, sort_keys=True)}))
+
+
+def read_model(file: Path) -> CostModel:
+    try:
+        digest = hashlib.sha256(file.read_bytes()).hexdigest()
+        with safe_open(file, framework="np") as stored:
+            description = json.loads((stored.metadata() or {})[_KEY])
+            if description["version"] > VERSION:
+                raise InputError(
+                    f"{file} has model format {description['version']}, newer than {VERSION}: "
+                    "upgrade waco-bench"
+                )
+            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        if description.pop("checksum") != _checksum(description, arrays):
+            raise InputError(f"{file} is damaged: its checksum does not match")
+        if unknown := set(description["inputs"]) - set(INPUTS):
+            raise InputError(f"{file} reads the newer input {min(unknown)!r}: upgrade waco-bench")
+        return _assemble(description, arrays, digest)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot read the model {file}: {error.strerror or error}") from error
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{file} is damaged, or is not a WACO model") from error
+
+
+def _assemble(description: Mapping[str, Any], arrays: Mapping[str, np.ndarray], digest: str) -> CostModel:
+    levels = tuple(
+        Links(arrays[f"graph.starts.{number}"], arrays[f"graph.neighbours.{number}"])
+        for number in range(description["graph"]["levels"])
+    )
+    return CostModel(
+        operation=description["operation"],
+        architecture=Architecture(**description["architecture"]),
+        inputs=tuple(description["inputs"]),
+        vocabulary=Vocabulary(tuple((knob, value) for knob, value in description["vocabulary"])),
+        weights={
+            name.removeprefix("weights."): array
+            for name, array in arrays.items()
+            if name.startswith("weights.")
+        },
+        graph=Graph(arrays["graph.tokens"], levels, description["graph"]["entry"]),
+        provenance=description["provenance"],
+        hash=digest,
+    )
+
+
+def _checksum(description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _narrowest(numbers: np.ndarray) -> np.ndarray:
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))

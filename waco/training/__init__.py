@@ -1,0 +1,1 @@
+"""The cost model in torch, and how it is fitted. Internal; all but `examples` needs the `train` extra."""

@@ -1,0 +1,86 @@
+"""The whole cost model in torch. `waco.model.forward` is the same in NumPy."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from waco.model.architecture import LEAST_MAGNITUDE, MAGNITUDE_SPREAD, Architecture
+from waco.model.sites import Sites
+from waco.model.vocabulary import PADDING
+from waco.training.waconet import WACONet
+
+# A hundred patterns are easily told apart by WACONet's hundreds of numbers. Dropping some of them,
+# and often all, leaves the network only what carries over to other patterns.
+_CHANNEL_DROPOUT = 0.3
+_PATTERN_DROPOUT = 0.3
+_INPUT_NOISE = 0.15
+_HIDDEN_DROPOUT = 0.1
+
+
+class Network(nn.Module):
+    input_low: Tensor
+    input_high: Tensor
+    input_mean: Tensor
+    input_scale: Tensor
+    pattern_mean: Tensor
+
+    def __init__(self, architecture: Architecture, inputs: int, settings: int) -> None:
+        super().__init__()
+        hidden, embedding = architecture.hidden, architecture.embedding
+        self.waconet = WACONet(architecture)
+        self.from_pattern = nn.Linear(architecture.pooled, hidden)
+        self.from_inputs = nn.Linear(inputs, hidden)
+        self.to_feature = nn.Linear(hidden, embedding)
+        # A sum of one vector for each setting is a linear layer over one-hot knobs, for any set of knobs.
+        self.settings = nn.Embedding(settings + 1, hidden, padding_idx=PADDING)
+        self.settings.weight.data *= 0.2
+        self.to_embedding = nn.Linear(hidden, embedding)
+        self.head_feature = nn.Linear(embedding, hidden)
+        self.head_schedule = nn.Linear(embedding, hidden)
+        self.head_hidden = nn.Linear(hidden, embedding)
+        self.head_cost = nn.Linear(embedding, 1)
+        for name in ("input_low", "input_high", "input_mean", "input_scale"):
+            self.register_buffer(name, torch.zeros(inputs))
+        self.register_buffer("pattern_mean", torch.zeros(architecture.pooled))
+
+    @torch.no_grad()
+    def calibrate(self, patterns: Tensor, inputs: Tensor) -> None:
+        """Centre on the training set. Inputs are held to their range there, so a constant has no effect."""
+        self.pattern_mean = patterns.mean(dim=0)
+        self.input_low, self.input_high = inputs.aminmax(dim=0)
+        self.input_mean = inputs.mean(dim=0)
+        spread = inputs.std(dim=0, correction=0)
+        self.input_scale = torch.where(self.input_high > self.input_low, 1 / spread.clamp(min=0.05), 0)
+
+    def patterns(self, sites: Sequence[Sites]) -> Tensor:
+        """WACONet's output, each layer as a direction and a log magnitude.
+
+        With no normalisation between layers, dense and scattered patterns end orders of magnitude apart.
+        """
+        pooled = torch.stack([self.waconet(one) for one in sites])
+        magnitude = pooled.mean(dim=-1, keepdim=True) + LEAST_MAGNITUDE
+        return torch.cat([pooled / magnitude, magnitude.log() / MAGNITUDE_SPREAD], dim=-1).flatten(1)
+
+    def describe(self, patterns: Tensor, inputs: Tensor) -> Tensor:
+        centred = patterns - self.pattern_mean
+        scaled = (inputs.clamp(self.input_low, self.input_high) - self.input_mean) * self.input_scale
+        if self.training:
+            centred = functional.dropout1d(functional.dropout(centred, _CHANNEL_DROPOUT), _PATTERN_DROPOUT)
+            scaled = scaled + _INPUT_NOISE * torch.randn_like(scaled) * (self.input_scale > 0)
+        hidden = torch.relu(self.from_pattern(centred) + self.from_inputs(scaled))
+        return self.to_feature(functional.dropout(hidden, _HIDDEN_DROPOUT, self.training))
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        return self.to_embedding(torch.relu(self.settings(tokens).sum(dim=-2)))
+
+    def forward(self, patterns: Tensor, inputs: Tensor, tokens: Tensor) -> Tensor:
+        """Costs of shape (patterns, choices), from tokens of shape (patterns, choices, settings)."""
+        feature = self.head_feature(self.describe(patterns, inputs))
+        hidden = torch.relu(feature[:, None] + self.head_schedule(self.embed(tokens)))
+        return self.head_cost(torch.relu(self.head_hidden(hidden)))[..., 0]
+
+    def export(self) -> dict[str, np.ndarray]:
+        return {name: tensor.numpy().copy() for name, tensor in self.state_dict().items()}
