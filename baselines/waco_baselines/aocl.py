@@ -135,5 +135,5 @@ def _state(library: ctypes.CDLL) -> tuple[int, dict[str, str]]:
     native.checked(library, "aoclsparse_debug_get", *results)
     return threads.value, {
         "version": library.aoclsparse_get_version().decode(),
-        "code path": f"{architecture.value.decode()}, instruction preference {instructions.value.decode()}",
+        "code path": (architecture.value + b" " + instructions.value).decode().strip(),
     }

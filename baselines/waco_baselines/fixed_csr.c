@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* Every kernel's first arguments. Its arrays follow. */
-enum { ROWS, WIDTH, CHUNK, THREADS, TICKET, ARRAYS };
+enum { ROWS, WIDTH, CHUNK, THREADS, SCRATCH, ARRAYS };
 #define ARRAY(number) ((const void *)(intptr_t)arguments[ARRAYS + (number)])
 
 #ifdef _OPENMP
@@ -11,17 +11,11 @@ enum { ROWS, WIDTH, CHUNK, THREADS, TICKET, ARRAYS };
     _Pragma("omp parallel for schedule(dynamic, arguments[CHUNK]) num_threads(arguments[THREADS])") \
     for (int64_t i = 0; i < (count); i++)
 #else
-/* The same dynamic schedule, on the team that the caller started. */
-static inline int64_t next_chunk(const int64_t *arguments, int64_t count, int team) {
-    int64_t *counter = (int64_t *)(intptr_t)arguments[TICKET];
-    const int64_t chunks = (count + arguments[CHUNK] - 1) / arguments[CHUNK];
-    const int64_t ticket = __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
-    /* Each thread draws one ticket past the end, so the last of those can reset for the next call. */
-    if (ticket == chunks + team - 1) __atomic_store_n(counter, 0, __ATOMIC_RELAXED);
-    return ticket * arguments[CHUNK];
-}
-#define FOR_EACH(i, count)                                                              \
-    for (int64_t start; (start = next_chunk(arguments, (count), team)) < (count);)      \
+/* The same dynamic schedule, on the team that the launcher started. Its scratch memory, which
+   follows the output among the operands, starts each call at zero. */
+#define NEXT_CHUNK __atomic_fetch_add((int64_t *)operands[arguments[SCRATCH]], arguments[CHUNK], __ATOMIC_RELAXED)
+#define FOR_EACH(i, count)                               \
+    for (int64_t start; (start = NEXT_CHUNK) < (count);) \
         for (int64_t i = start, end = start + arguments[CHUNK]; i < end && i < (count); i++)
 #endif
 

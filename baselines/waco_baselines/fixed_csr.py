@@ -8,7 +8,6 @@ from waco_baselines import native
 from waco_baselines.csr import index_array, pack_csr, value_array
 from waco_baselines.method import Prepared
 from waco_kernels.errors import CompilerError
-from waco_kernels.measure.operands import aligned_copy
 from waco_kernels.measure.phases import Phases
 from waco_kernels.notation.problem import Problem
 from waco_kernels.packing.sparse import Sparse
@@ -42,13 +41,15 @@ class FixedCsr:
                 arrays = [*_csf_levels(sparse), value_array(sparse, problem.dtype)]
         with phases("compile"):
             library, flags = _build(problem, target)
-        chunk, ticket = _CHUNKS[operation], aligned_copy(np.zeros(8, np.int64))
+        chunk, scratch = _CHUNKS[operation], len(problem.operand_shapes(sparse.shape)) + 1
+        own_team = "-fopenmp" in flags
         call = make_launcher(
             library.address(operation),
-            [sparse.shape[0], problem.width or 0, chunk, target.threads, ticket, *arrays],
+            [sparse.shape[0], problem.width or 0, chunk, target.threads, scratch, *arrays],
             problem,
             sparse,
-            threads=1 if "-fopenmp" in flags else target.threads,
+            threads=1 if own_team else target.threads,
+            scratch_bytes=0 if own_team else 8,
             keep=(library,),
         )
         return Prepared(
@@ -62,7 +63,10 @@ class FixedCsr:
 
 
 def _build(problem: Problem, target: Target) -> tuple[Library, tuple[str, ...]]:
-    flags = (*(flag for flag in target.flags if flag != "-fopenmp"), *_FLAGS)
+    flags = (*_FLAGS, *target.unit.flags)
+    # Tuning for the CPU helps the dense loops, but turns SpMV's loads into gathers, which measure slower.
+    if target.unit.name.startswith("avx") and problem.name != "spmv":
+        flags += ("-mtune=native",)
     if target.unit.bytes == 64:
         flags += ("-mprefer-vector-width=512",)
     # Clang's OpenMP would be a second pool of threads, spinning while the other methods are timed.
