@@ -10,7 +10,8 @@ from typing import IO
 import numpy as np
 
 from waco.readers.assembly import SparseArray, check_size, checked_indices, checked_pointers, from_triangle
-from waco.readers.text import Lines, excerpt, numbers, whole_numbers
+from waco.readers.spelling import excerpt, numbers, whole_numbers
+from waco.readers.text import Lines
 from waco_kernels.errors import InputError
 
 _SYMMETRIES = {"u": "general", "s": "symmetric", "r": "general", "h": "hermitian", "z": "skew-symmetric"}
@@ -70,7 +71,7 @@ def _formats(line: str, needed: int) -> list[_Format]:
 
 
 def _section(lines: Lines, form: _Format, count: int, what: str) -> np.ndarray:
-    pieces, words = [], []
+    pieces, words, keeps_width = [], [], False
     for start in range(0, count, form.per_line):
         while (line := lines.line()).isspace():
             pass
@@ -80,6 +81,9 @@ def _section(lines: Lines, form: _Format, count: int, what: str) -> np.ndarray:
         fields = _fields(line, form, wanted)
         if len(fields) != wanted or not all(fields):
             raise InputError(f"line {lines.count:,} should hold {wanted} {what}, but is {excerpt(line)}")
+        if keeps_width and not line.endswith("\n") and len(line) < wanted * form.width:
+            raise InputError(f"it is cut short, inside the number {excerpt(fields[-1])}")
+        keeps_width = len(line.rstrip()) == wanted * form.width
         words += fields
         if len(words) >= _FIELDS_AT_ONCE:
             pieces.append(_numbers(words, form))
@@ -100,7 +104,7 @@ def _fields(line: str, form: _Format, wanted: int) -> list[str]:
 
 
 def _numbers(words: list[str], form: _Format) -> np.ndarray:
-    values = numbers(words)
+    values = numbers(words).copy()
     if form.scale or form.decimals:
         for place, word in enumerate(words):
             if "." not in word and form.decimals and 0 < abs(values[place]) < np.inf:

@@ -6,9 +6,11 @@ from typing import IO
 import numpy as np
 
 from waco.readers.assembly import SparseArray, check_size, checked_indices, from_triangle
-from waco.readers.text import Lines, excerpt, whole_numbers
+from waco.readers.spelling import excerpt, whole_numbers
+from waco.readers.text import Lines
 from waco_kernels.errors import InputError
 
+_FIRST_RESERVE = 2**24
 _LAYOUTS = ("coordinate", "array")
 _NUMBERS_IN_VALUE = {"real": 1, "double": 1, "integer": 1, "unsigned-integer": 1, "complex": 2, "pattern": 0}
 _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
@@ -43,12 +45,12 @@ def _banner(lines: Lines) -> tuple[str, str, str]:
 def _read_coordinates(lines: Lines, field: str, symmetry: str) -> SparseArray:
     *shape, entries = whole_numbers(lines.words(), [3], "a line of rows, columns and entries")
     check_size(shape, entries)
-    rows, columns, values = [], [], []
-    for before, piece in _pieces(lines, 2 + _NUMBERS_IN_VALUE[field], entries):
+    rows, columns, values = _storage(entries, field)
+    for before, piece in _pieces(lines, 2, field, entries):
         rows.append(checked_indices(piece[0], shape[0], "row", 1, before))
         columns.append(checked_indices(piece[1], shape[1], "column", 1, before))
         values.append(np.ones(len(piece[0])) if field == "pattern" else _values(piece[2:], field, before))
-    return from_triangle(shape, _drain(rows), _drain(columns), _drain(values), symmetry)
+    return from_triangle(shape, rows.finish(), columns.finish(), values.finish(), symmetry)
 
 
 def _read_array(lines: Lines, field: str, symmetry: str) -> SparseArray:
@@ -58,22 +60,21 @@ def _read_array(lines: Lines, field: str, symmetry: str) -> SparseArray:
     first_rows = np.zeros(shape[1], np.int64) if symmetry == "general" else np.arange(shape[1])
     first_rows += symmetry == "skew-symmetric"
     starts = np.append(0, np.cumsum(np.maximum(shape[0] - first_rows, 0)))
-    rows, columns, values = [], [], []
-    for before, piece in _pieces(lines, _NUMBERS_IN_VALUE[field], int(starts[-1])):
+    rows, columns, values = _storage(int(starts[-1]), field)
+    for before, piece in _pieces(lines, 0, field, int(starts[-1])):
         dense = _values(piece, field, before)
         places = np.flatnonzero(dense) + before
         column = np.searchsorted(starts, places, side="right") - 1
-        rows.append((places - starts[column] + first_rows[column]).astype(np.int32))
-        columns.append(column.astype(np.int32))
+        rows.append(places - starts[column] + first_rows[column])
+        columns.append(column)
         values.append(dense[places - before])
-    return from_triangle(shape, _drain(rows), _drain(columns), _drain(values), symmetry)
+    return from_triangle(shape, rows.finish(), columns.finish(), values.finish(), symmetry)
 
 
-def _pieces(lines: Lines, width: int, entries: int) -> Iterator[tuple[int, list[np.ndarray]]]:
-    """Each piece of the table after the count of earlier entries. The first is empty, so there is one."""
-    yield 0, [np.empty(0)] * width
+def _pieces(lines: Lines, indices: int, field: str, entries: int) -> Iterator[tuple[int, list[np.ndarray]]]:
+    """Each piece of the table, after the count of earlier entries. There is at least one."""
     found = 0
-    for piece in lines.table(width):
+    for piece in lines.table(indices + _NUMBERS_IN_VALUE[field], indices):
         if found + len(piece[0]) > entries:
             raise InputError(f"it has more entries than the {entries:,} that its header promises")
         yield found, piece
@@ -92,8 +93,24 @@ def _values(parts: list[np.ndarray], field: str, before: int) -> np.ndarray:
     return values
 
 
-def _drain(pieces: list[np.ndarray]) -> np.ndarray:
-    """Join the pieces and let them go, so that a large file is held once."""
-    whole = np.concatenate(pieces)
-    pieces.clear()
-    return whole
+class _Growing:
+    """An array that is filled piece by piece. A header's word alone makes it reserve only so much."""
+
+    def __init__(self, promised: int, dtype: type) -> None:
+        self._array: np.ndarray = np.empty(min(promised, _FIRST_RESERVE), dtype)
+        self._promised, self._length = promised, 0
+
+    def append(self, piece: np.ndarray) -> None:
+        end = self._length + len(piece)
+        if end > len(self._array):
+            self._array.resize(min(2 * end, self._promised), refcheck=False)
+        self._array[self._length : end] = piece
+        self._length = end
+
+    def finish(self) -> np.ndarray:
+        return self._array[: self._length]
+
+
+def _storage(entries: int, field: str) -> tuple[_Growing, _Growing, _Growing]:
+    values = _Growing(entries, np.complex128 if field == "complex" else np.float64)
+    return _Growing(entries, np.int32), _Growing(entries, np.int32), values

@@ -2,6 +2,7 @@
 
 import math
 import zipfile
+from tokenize import TokenError
 from typing import IO
 
 import numpy as np
@@ -22,14 +23,14 @@ from waco_kernels.errors import InputError
 
 
 def read(stream: IO[bytes]) -> SparseArray:
-    with zipfile.ZipFile(stream) as archive:
-        try:
+    try:
+        with zipfile.ZipFile(stream) as archive:
             return _read(archive)
-        except InputError:
-            raise
-        # What NumPy and SciPy raise for arrays of the wrong form, and zipfile for encryption.
-        except (ValueError, TypeError, IndexError, RuntimeError) as error:
-            raise InputError(f"its arrays don't make a sparse matrix ({error})") from None
+    except InputError:
+        raise
+    # What NumPy and SciPy raise for arrays of the wrong form, and zipfile for features that it lacks.
+    except (ValueError, TypeError, IndexError, RuntimeError, SyntaxError, TokenError) as error:
+        raise InputError(f"it is damaged, or its arrays make no sparse matrix ({error})") from None
 
 
 def _read(archive: zipfile.ZipFile) -> SparseArray:

@@ -6,7 +6,8 @@ from typing import IO
 import numpy as np
 
 from waco.readers.assembly import MAX_SIDE, SparseArray, check_size, checked_indices, from_coordinates
-from waco.readers.text import Lines, number, whole_numbers
+from waco.readers.spelling import number, whole_numbers
+from waco.readers.text import Lines
 from waco_kernels.errors import InputError
 
 
@@ -25,8 +26,8 @@ def read(stream: IO[bytes]) -> SparseArray:
     bounds = shape or [MAX_SIDE] * order
     check_size(bounds, promised or 0)
 
-    indices, values, found = [np.empty((order, 0), np.int32)], [np.empty(0)], 0
-    for *axes, piece_values in chain(first, lines.table(order + 1)):
+    indices, values, found = [], [], 0
+    for *axes, piece_values in chain(first, lines.table(order + 1, order)):
         checked = [checked_indices(axes[i], bounds[i], f"mode {i + 1}", 1, found) for i in range(order)]
         indices.append(np.stack(checked))
         values.append(piece_values)
