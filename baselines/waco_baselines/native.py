@@ -27,7 +27,7 @@ def blas_letter(problem: Problem) -> str:
 
 def function_address(library: ctypes.CDLL, name: str) -> int:
     """Zero if neither the library nor one that it links has that function."""
-    return ctypes.cast(getattr(library, name, None), ctypes.c_void_p).value or 0
+    return ctypes.cast(getattr(library, name, 0), ctypes.c_void_p).value or 0
 
 
 def pointer(array: np.ndarray) -> ctypes.c_void_p:
