@@ -9,6 +9,8 @@ from waco_kernels.measure.roofline import Limits
 from waco_suite.store.records import Case
 from waco_suite.store.runs import Run
 
+UNSTEADY_RATIO = 1.5
+
 
 def result_frame(run: Run) -> pd.DataFrame:
     """The stored columns, in the order of the run's cases, with these added.
@@ -50,6 +52,12 @@ def result_frame(run: Run) -> pd.DataFrame:
         for row in frame.itertuples()
     ]
     return frame
+
+
+def unsteady_times(run: Run) -> int:
+    """How many results have rounds whose quartiles lie more than UNSTEADY_RATIO apart."""
+    rounds = run.tables["samples"].to_pandas().groupby(["matrix", "op", "dtype", "threads", "method"]).seconds
+    return int((rounds.quantile(0.75) > UNSTEADY_RATIO * rounds.quantile(0.25)).sum())
 
 
 def caveats(frame: pd.DataFrame) -> dict[str, list[str]]:

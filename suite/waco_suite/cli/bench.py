@@ -14,7 +14,7 @@ from waco_suite.running.settings import DEFAULT_TIMEOUT, Settings
 def command(
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SOURCE]...", help="Files, folders or built-in suites. Default: the demo."),
+        typer.Argument(metavar="SOURCE", help="Files, folders or built-in suites. Default: the demo."),
     ] = None,
     ops: Annotated[
         str,

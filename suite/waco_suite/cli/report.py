@@ -9,7 +9,7 @@ from waco_suite.cli import options
 
 
 def command(
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Folders written by waco bench.")],
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN", help="Folders written by waco bench.")],
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="The report's folder. Default: a new one under reports/."),

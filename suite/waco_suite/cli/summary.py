@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from waco_kernels.errors import InputError
-from waco_suite.analysis.results import caveats, result_frame
+from waco_suite.analysis.results import caveats, result_frame, unsteady_times
 from waco_suite.analysis.speedups import headline, speedups
 from waco_suite.cli.terminal import print_table
 from waco_suite.report import units
@@ -73,6 +73,8 @@ def _print_run(run: Run) -> None:
     if generated := frame.matrix[frame.generated].nunique():
         print(f"Generated patterns: {generated} of {frame.matrix.nunique()}.")
     print(f"Verified results: {frame.ok.sum()} of {len(frame)}.")
+    if unsteady := unsteady_times(run):
+        print(f"Times that varied widely between rounds, as on a busy machine: {unsteady}.")
     failures = frame[~frame.ok]
     for row in failures.head(_MOST_FAILURES_SHOWN).itertuples():
         print(f"  {row.status}: {row.method} on {row.matrix} ({row.case}): {row.detail}")

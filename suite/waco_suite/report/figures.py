@@ -31,6 +31,7 @@ def style() -> Iterator[None]:
         "svg.fonttype": "none",
         "svg.hashsalt": "waco",  # The same run then gives the same bytes.
         "text.parse_math": False,  # A matrix may have dollar signs in its name.
+        "figure.constrained_layout.hspace": 0.07,
         "grid.color": "#e6e6e6",
     }
     with matplotlib.rc_context(sns.axes_style("whitegrid") | settings), warnings.catch_warnings():
@@ -40,7 +41,7 @@ def style() -> Iterator[None]:
 
 
 def method_colours(methods: Sequence[str]) -> Colours:
-    order = [sns.color_palette("colorblind")[index] for index in (3, 0, 2, 9, 7, 4, 8, 5, 1, 6)]
+    order = [sns.color_palette("colorblind")[index] for index in (3, 0, 2, 4, 7, 9, 8, 5, 1, 6)]
     return dict(zip(methods, sns.color_palette(order, len(methods)), strict=True))
 
 

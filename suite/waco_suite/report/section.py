@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from waco_suite.analysis.results import caveats, result_frame
+from waco_suite.analysis.results import UNSTEADY_RATIO, caveats, result_frame, unsteady_times
 from waco_suite.analysis.scaling import scaling
 from waco_suite.analysis.speedups import BEST_PEER, Speedup, headline, speedups
 from waco_suite.report import figures
@@ -32,6 +32,8 @@ def describe_run(run: Run) -> dict[str, Any]:
             "caveats": warnings,
             "flagged": {method for flagged in warnings.values() for method in flagged},
             "short_of_threads": sorted(set(frame.threads[frame.threads_obtained < frame.threads])),
+            "unsteady": unsteady_times(run),
+            "unsteady_ratio": UNSTEADY_RATIO,
             "speedups_figure": figures.mean_speedups(of_subjects, colours) if of_subjects else None,
             "cases": [
                 {

@@ -8,7 +8,7 @@ MISSING = "–"
 def ratio(value: float | None) -> str:
     if value is None or math.isnan(value):
         return MISSING
-    return f"{value:.2f}×" if 0.1 <= value < 10 else f"{_three_digits(value)}×"
+    return f"{value:.2f}×" if 0.01 <= value < 10 else f"{_three_digits(value)}×"
 
 
 def interval(low: float | None, high: float | None) -> str:

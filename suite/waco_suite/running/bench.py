@@ -19,6 +19,7 @@ from waco_suite.running.progress import Progress
 from waco_suite.running.settings import Settings
 from waco_suite.store.provenance import describe_machine, describe_software
 from waco_suite.store.records import Case, Pattern, Result
+from waco_suite.store.runs import HEADER
 from waco_suite.store.tables import matrix_rows
 from waco_suite.store.writer import check_destination, open_run
 
@@ -40,8 +41,12 @@ class Benchmark:
         check_destination(folder, resume=resume)
         with Progress() as progress:
             chosen = self._choose(sources, progress)
-            progress.stage("Measuring the machine's limits", 1)
             description = self._describe(chosen)
+            if not (folder / HEADER).exists():
+                progress.stage("Measuring the machine's limits", 1)
+                description["teams"] = [
+                    probe_team(target, bind=self._settings.bind) for target in self._targets
+                ]
             with open_run(folder, description, resume=resume) as writer:
                 waiting = [source for source in chosen if not writer.has(source.name)]
                 progress.stage(f"Timing into {folder}", len(chosen), done=len(chosen) - len(waiting))
@@ -121,6 +126,5 @@ class Benchmark:
             "machine": describe_machine(),
             "software": describe_software(),
             "target": describe_target(self._targets[0]),
-            "teams": [probe_team(target, bind=self._settings.bind) for target in self._targets],
             "matrices": [source.name for source in chosen],
         }

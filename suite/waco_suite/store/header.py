@@ -41,13 +41,11 @@ _HEADER = {
 
 def faulty_field(value: Any, expected: Any = _HEADER, name: str = "") -> str | None:
     """The dotted name of the first field that is missing or of the wrong kind."""
-    if not isinstance(expected, dict | list):
-        return None if isinstance(value, expected) else name
-    if type(value) is not type(expected):
-        return name
-    if isinstance(expected, list):
+    if isinstance(expected, list) and isinstance(value, list):
         parts = [(item, expected[0], name) for item in value]
-    else:
+    elif isinstance(expected, dict) and isinstance(value, dict):
         fields = dict.fromkeys(value, expected["*"]) if "*" in expected else expected
         parts = [(value.get(key, ...), kind, f"{name}.{key}".lstrip(".")) for key, kind in fields.items()]
+    else:
+        return name if isinstance(expected, dict | list) or not isinstance(value, expected) else None
     return next(filter(None, (faulty_field(*part) for part in parts)), None)

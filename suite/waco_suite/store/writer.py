@@ -76,7 +76,11 @@ def open_run(folder: Path, description: dict[str, Any], *, resume: bool) -> Iter
             header = read_header(folder)
             _check_same(folder, header, description)
             if not header["complete"]:
-                header["resumed"].append({"at": _now(), "software": description["software"]})
+                changeable = {
+                    "software": description["software"],
+                    "timeout": description["settings"]["timeout"],
+                }
+                header["resumed"].append({"at": _now(), **changeable})
         else:
             header = {"format": FORMAT, "version": VERSION, "complete": False, "started": _now()}
             header |= {"resumed": [], **description}

@@ -1,0 +1,138 @@
+"""The commands, as a user types them."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import scipy.io
+import scipy.sparse
+
+from waco_suite.cli import main
+
+BENCH = ("bench", "data", "--ops", "spmv,mttkrp:4", "--methods", "fixed-csr,scipy", "--threads", "1,2")
+BENCH += ("--min-nnz", "3", "--bind", "--out", "run", "--report", "report")
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    (home / "data").mkdir()
+    scipy.io.mmwrite(home / "data/=1+1.mtx", scipy.sparse.random_array((30, 20), density=0.2, rng=0))
+    scipy.sparse.save_npz(home / "data/tiny.npz", scipy.sparse.eye_array(2, format="csr"))
+    (home / "data/cube.tns").write_text("1 1 1 1.0\n2 3 1 2.0\n4 2 5 3.0\n")
+    (home / "data/broken.mtx").write_text("no matrix\n")
+    ran = subprocess.run(
+        [sys.executable, "-m", "waco_suite.cli", *BENCH, "--json"], cwd=home, capture_output=True
+    )
+    assert ran.returncode == 0, ran.stderr.decode()
+    (home / "printed.json").write_bytes(ran.stdout)
+    return home
+
+
+@pytest.fixture
+def waco(home, monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["waco", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0, *capsys.readouterr()
+
+    monkeypatch.chdir(home)
+    return run
+
+
+def test_bench_gives_each_source_the_operations_of_its_order(home):
+    rows = json.loads((home / "printed.json").read_text())["runs"][0]["results"]
+    assert {(row["matrix"], row["op"], row["status"]) for row in rows} == {
+        ("=1+1", "spmv", "ok"),
+        ("broken", "spmv", "unreadable"),
+        ("cube", "mttkrp:4", "ok"),
+    }
+    assert {row["threads"] for row in rows} == {1, 2}
+    assert set(pd.read_csv(home / "run/summary.csv").matrix) == {"'=1+1", "broken", "cube"}
+
+
+def test_a_run_is_five_files_with_no_absolute_path(home):
+    files = sorted((home / "run").iterdir())
+    assert [file.name for file in files] == [
+        *("matrices.parquet", "results.parquet", "run.json", "samples.parquet", "summary.csv")
+    ]
+    text = "".join(
+        pd.read_parquet(file).to_csv() if file.suffix == ".parquet" else file.read_text() for file in files
+    )
+    assert not [path for path in (str(home), sys.prefix + "/", "/usr/") if path in text]
+    teams = json.loads((home / "run/run.json").read_text())["teams"]
+    assert [team["environment"]["OMP_PROC_BIND"] for team in teams] == ["close", "close"]
+
+
+def test_the_report_is_rebuilt_from_the_run_alone(waco, home, tmp_path, monkeypatch):
+    shutil.copytree(home / "run", tmp_path / "run")
+    monkeypatch.chdir(tmp_path)
+    status, printed, _ = waco("report", "run")
+    assert status == 0
+    assert "unreadable: scipy on broken" in printed
+    page = (tmp_path / "reports/run/index.html").read_text()
+    assert page == (home / "report/index.html").read_text()
+    assert "Scaling with threads" in page
+
+
+def test_resuming_a_finished_run_changes_nothing(waco, home):
+    before = {file: file.read_bytes() for file in (home / "run").iterdir()}
+    assert waco(*BENCH, "--resume")[0] == 0
+    assert {file: file.read_bytes() for file in (home / "run").iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("bench", "gone.mtx"), "gone.mtx"),
+        (("bench", "data/broken.mtx"), "broken.mtx"),
+        (("bench", "--methods", "magic"), "magic"),
+        (("bench", "--cc", "no-such-compiler"), "no-such-compiler"),
+        (("bench", "--ops", "gemm"), "gemm"),
+        (("bench", "--threads", "two"), "--threads"),
+        (("bench", "--dtype", "half"), "half"),
+        (("bench", "--model", "gone.safetensors"), "gone.safetensors"),
+        (("bench", "--fast"), "--fast"),
+        (("bench", "--resume"), "--out"),
+        (("bench", "scale/1m", "--ops", "mttkrp"), "none of the sources"),
+        (("bench", "data/tiny.npz", "--min-nnz", "9"), "--min-nnz"),
+        (BENCH, "already holds a run"),
+        ((*BENCH, "--resume", "--seed", "1"), "seed 0, not 1"),
+        (("report", "data"), "not a run"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_status_2(waco, home, arguments, cause):
+    status, printed, complaint = waco(*arguments)
+    assert (status, printed, complaint.count("\n")) == (2, "", 1)
+    assert cause in complaint
+    assert not (home / "results").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "cause"),
+    [
+        ("run.json", lambda data: data.replace(b'"version": 1,', b'"version": 99,'), "newer"),
+        ("run.json", lambda data: data[:50], "damaged"),
+        ("run.json", lambda data: data.replace(b'"limits"', b'"limbs"'), "damaged"),
+        ("results.parquet", lambda data: data[:500], "damaged"),
+    ],
+)
+def test_a_newer_or_damaged_run_is_refused(waco, home, tmp_path, name, damage, cause):
+    run = shutil.copytree(home / "run", tmp_path / "run")
+    (run / name).write_bytes(damage((run / name).read_bytes()))
+    status, _, complaint = waco("report", run, "--out", tmp_path / "report")
+    assert status == 2
+    assert cause in complaint.replace(str(tmp_path), "")
+
+
+def test_doctor_describes_the_machine_of_the_run(waco, home):
+    status, printed, _ = waco("doctor", "--threads", "1", "--json")
+    found = json.loads(printed)
+    assert status == 0
+    assert found["machine"] == json.loads((home / "run/run.json").read_text())["machine"]
+    assert found["methods"]["scipy"]["available"]
+    assert found["teams"][0]["threads_obtained"] == 1
