@@ -50,8 +50,8 @@ def test_collect_resume_train_and_collect_with_the_model(waco, tmp_path):
     assert all(row in later for row in rows)
 
     assert waco("train samples --corpus corpus --out models --epochs 1 --seed 1")[0] == 0
-    assert added(waco, "corpus/mesh.npz --schedules 6 --model models")["samples"] == 3
-    assert "model" in pq.read_table("samples/spmv.parquet")["reason"].to_pylist()
+    assert added(waco, "corpus --schedules 2 --model models --out guided")["samples"] == 4
+    assert "model" in pq.read_table("guided/spmv.parquet")["reason"].to_pylist()
 
 
 def test_a_variant_can_pass_min_nnz_where_its_source_does_not(waco, tmp_path):

@@ -1,3 +1,4 @@
+import hashlib
 import shutil
 
 import numpy as np
@@ -84,5 +85,9 @@ def test_variants_are_canonical_seeded_and_bounded(source):
     assert augment(source, 5).pattern_hash == variants[5].pattern_hash
 
 
-def test_variants_of_a_small_pattern_are_large_enough_to_tune():
-    assert all(augment(generators.mesh((20, 20)), seed).nnz > 50_000 for seed in range(8))
+def test_a_small_pattern_grows_into_the_same_variants_as_ever():
+    variants = [augment(generators.mesh((20, 20)), seed) for seed in range(8)]
+    assert all(variant.nnz > 50_000 for variant in variants)
+    # Stored samples name a variant by its seed, so a change here would orphan them.
+    hashes = "".join(variant.pattern_hash for variant in variants)
+    assert hashlib.sha256(hashes.encode()).hexdigest()[:16] == "117ce34b902c72ad"

@@ -23,7 +23,7 @@ from waco.training.ranking import hinge_loss, regret
 _BATCH = 8
 _RATE = 2e-3
 _WACONET_RATE = 3e-4
-_WEIGHT_DECAY = 0.1
+_WEIGHT_DECAY = 0.7
 # WACONet is most of a step's cost. So each pass through it is followed by a few that reuse its outputs.
 _REPLAYS = 5
 

@@ -36,7 +36,7 @@ class Network(nn.Module):
         self.to_feature = nn.Linear(hidden, embedding)
         # A sum of one vector for each setting is a linear layer over one-hot knobs, for any set of knobs.
         self.settings = nn.Embedding(settings + 1, hidden, padding_idx=PADDING)
-        self.settings.weight.data *= 0.2
+        self.settings.weight.data *= 0.02
         self.to_embedding = nn.Linear(hidden, embedding)
         self.head_feature = nn.Linear(embedding, hidden)
         self.head_schedule = nn.Linear(embedding, hidden)

@@ -25,7 +25,7 @@ def command(
     ops: Annotated[
         str | None, typer.Option(metavar="OP,OP", help="Default: every operation in the samples.")
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1, metavar="N", help="Passes through WACONet.")] = 25,
+    epochs: Annotated[int, typer.Option(min=1, metavar="N", help="Passes through WACONet.")] = 20,
     seed: Annotated[
         int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Seeds the weights, batches and graph.")
     ] = 0,

@@ -47,8 +47,8 @@ def plan(
 
     # Each round's reason, its candidates, the most that it adds, and the total at which it stops.
     rounds: list[tuple[str, Callable[[], Iterable[Choice]], int, int]] = [
-        ("shortlist", space.shortlist, count, count - near),
         ("model", lambda: predicted, (missing + 3) // 4, count - near),
+        ("shortlist", space.shortlist, count, count - near),
         ("random", sampled, count, count - near),
         *[("neighbour", neighbours, -(-near // _NEIGHBOUR_ROUNDS), count)] * _NEIGHBOUR_ROUNDS,
         ("random", sampled, count, count),
