@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,7 @@ class Sparse:
     shape: tuple[int, ...]
     coordinates: tuple[np.ndarray, ...]
     values: np.ndarray
+    near_orders: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, repr=False)  # A cache.
 
     @staticmethod
     def from_scipy(array: Any) -> Sparse:
@@ -67,7 +68,7 @@ class Sparse:
         return np.searchsorted(self.coordinates[0], rows).astype(np.int64, copy=False)
 
     def with_values(self, values: np.ndarray) -> Sparse:
-        return Sparse(self.shape, self.coordinates, values)
+        return replace(self, values=values)
 
     def to_scipy(self) -> Any:
         """A `csr_array` for a matrix and a `coo_array` for a tensor, sharing no memory with this value."""

@@ -1,0 +1,67 @@
+"""What the packer and the lowering ask of a level."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from waco_kernels.levels.numbers import Integer, Number, lookup
+
+
+@dataclass(frozen=True)
+class Packing:
+    """One level being packed. The entries are the nonzeros, sorted by all the levels."""
+
+    positions: np.ndarray  # Each entry's position in the level above; `pack` moves it to this level.
+    coordinates: np.ndarray
+    parents: int
+    extent: int
+    bits: int
+    allocate: Callable[[str, int, Any], np.ndarray]  # A zeroed array of the level, by name, length and dtype.
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One level as the generated code sees it."""
+
+    array: Callable[[str, str], str]  # The C name of one of its arrays, by name and element type.
+    extent: Callable[[], Integer]
+    bits: int
+    span: int | None
+
+    @property
+    def pointers(self) -> str:
+        return self.array("pointers", "int32_t")
+
+    @property
+    def coordinates(self) -> str:
+        return self.array("coordinates", f"uint{self.bits}_t")
+
+
+class Kind:
+    """By default a level keeps, for each parent, a pointer to its run of positions."""
+
+    def size(self, packing: Packing) -> int:
+        """An upper bound on the positions, known before anything is allocated."""
+        return len(packing.positions)
+
+    def pack(self, packing: Packing) -> int:
+        """Fill the arrays, and return the number of positions."""
+        raise NotImplementedError
+
+    def descend(self, bounds: np.ndarray, arrays: dict[str, np.ndarray], extent: int) -> np.ndarray:
+        """The first position under each of these parents."""
+        return arrays["pointers"][bounds]
+
+    def walk(self, stored: Stored, parent: Integer) -> tuple[Integer, Integer]:
+        """The range of positions under a parent."""
+        return f"{stored.pointers}[{parent}]", f"{stored.pointers}[{parent} + 1]"
+
+    def coordinate(self, stored: Stored, position: Number) -> Number | None:
+        """None where the level stores none."""
+        return lookup(stored.coordinates, position, stored.bits, stored.span)
+
+    def locate(self, stored: Stored, parent: Number, coordinate: Number | None) -> tuple[Number, bool]:
+        """The position of a coordinate, and whether it may be absent, which a negative position tells."""
+        raise NotImplementedError

@@ -1,0 +1,53 @@
+/* Loads through stored offsets and masks. The vector unit's header has defined those that it does well. */
+#define pick_8 JOIN(JOIN(pick, LANES), _8)
+
+#ifndef HAS_GATHER
+INLINE vector gather(const real *from, indices offsets) {
+    vector value;
+    for (int lane = 0; lane < LANES; lane++) value[lane] = from[offsets[lane]];
+    return value;
+}
+#endif
+
+/* Each lane takes one element from the 1, 2 or 4 vectors at `start`, if they lie inside the array. */
+INLINE vector window(const real *from, int64_t start, int64_t size, const uint8_t *offsets, int vectors) {
+#ifdef HAS_PERMUTE
+    if (LIKELY(start <= size - vectors * LANES)) {
+        const real *at = from + start;
+        indices places = widen_8(offsets);
+        if (vectors == 1) return permute(load(at), places);
+        vector low = permute_pair(load(at), load(at + LANES), places);
+        if (vectors == 2) return low;
+        indices high = (indices)permute_pair(load(at + 2 * LANES), load(at + 3 * LANES), places);
+        indices upper = places >= 2 * LANES;
+        return (vector)((high & upper) | ((indices)low & ~upper));
+    }
+    real edge[LANES];
+    for (volatile int lane = 0; lane < LANES; lane++) edge[lane] = from[start + offsets[lane]];
+    return load(edge);
+#else
+    return pick_8(from + start, offsets);
+#endif
+}
+
+/* Consecutive values go to the lanes whose bits are set, and the other lanes are zero. */
+#define EXPAND(n) \
+    INLINE real##n expand##n(const real *from, uint32_t mask) { \
+        real##n value = {0}; \
+        for (int lane = 0; lane < n; lane++) \
+            if (mask >> lane & 1) value[lane] = *from++; \
+        return value; \
+    }
+#ifdef HAS_EXPAND
+#define NARROW_LANES (LANES / 2)
+INLINE vector JOIN(expand, LANES)(const real *from, uint32_t mask) { return expand(from, mask); }
+#else
+#define NARROW_LANES LANES
+#endif
+EXPAND(2)
+#if NARROW_LANES >= 4
+EXPAND(4)
+#endif
+#if NARROW_LANES >= 8
+EXPAND(8)
+#endif

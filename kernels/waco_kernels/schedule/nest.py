@@ -1,0 +1,164 @@
+"""What follows from putting a part to work on a problem: the facts that rules, packer and lowering share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from waco_kernels.notation.expression import Expression
+from waco_kernels.notation.problem import Problem
+from waco_kernels.schedule.value import (
+    DIAGONAL,
+    FILLED,
+    INNER,
+    LANES,
+    MASK,
+    OUTER,
+    SLOT,
+    WINDOW,
+    Axis,
+    Level,
+    Part,
+    Schedule,
+)
+
+
+def row_index(expression: Expression) -> str:
+    """The index whose values are called rows: the first of the output that the sparse operand has."""
+    sparse = expression.sparse.indices
+    return next((index for index in expression.output.indices if index in sparse), sparse[0])
+
+
+def nests(schedule: Schedule, problem: Problem, shape: tuple[int, ...]) -> list[Nest]:
+    return [Nest(part, problem, shape, len(schedule.parts) == 1) for part in schedule.parts]
+
+
+@dataclass(frozen=True)
+class Nest:
+    part: Part
+    problem: Problem
+    shape: tuple[int, ...]
+    alone: bool
+
+    @cached_property
+    def expression(self) -> Expression:
+        return self.problem.expression
+
+    @cached_property
+    def row(self) -> str:
+        return row_index(self.expression)
+
+    @cached_property
+    def splits(self) -> dict[str, int]:
+        return dict(self.part.splits)
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return self.problem.extents(self.shape)
+
+    def extent(self, axis: Axis, rows: int | None = None) -> int:
+        """An upper bound on the axis's coordinates; `rows` is the part's own number of rows, if known."""
+        size = rows if rows is not None and axis.index == self.row else self.sizes[axis.index]
+        split = self.splits.get(axis.index, 1)
+        extents = {OUTER: -(-size // split), INNER: split, DIAGONAL: size + self.splits.get(self.row, 1)}
+        return 1 << split if axis.kind == MASK else extents.get(axis.kind, size)
+
+    def bits(self, level: Level) -> int:
+        extent = self.extent(level.axis) if level.axis.kind != SLOT else 1 << 31
+        return next(bits for bits in (8, 16, 32) if bits >= level.bits and extent <= 1 << bits)
+
+    def axes_of(self, index: str) -> tuple[Axis, ...]:
+        """The axes that together give the index its value."""
+        stored = {level.axis for level in self.part.levels}
+        if Axis(index, DIAGONAL) in stored:
+            return Axis(index, DIAGONAL), Axis(self.row, INNER)
+        if index in self.splits:
+            return Axis(index, WINDOW if Axis(index, WINDOW) in stored else OUTER), Axis(index, INNER)
+        return (Axis(index),)
+
+    @cached_property
+    def depths(self) -> dict[Axis, int]:
+        return {loop.axis: depth for depth, loop in enumerate(self.part.loops)}
+
+    @cached_property
+    def resolved_at(self) -> tuple[int, ...]:
+        """For each level, the loop in which its position becomes known."""
+        found = [-1]
+        for level in self.part.levels:
+            found.append(max(found[-1], self.depths.get(level.axis, -1)))
+        return tuple(found[1:])
+
+    @cached_property
+    def walked(self) -> dict[Axis, int]:
+        """The loops that step through a level's stored positions, with that level's number.
+
+        Any other loop counts through its whole range, and its level is searched.
+        """
+        before = (-1, *self.resolved_at)
+        levels = enumerate(self.part.levels)
+        return {level.axis: n for n, level in levels if self.depths.get(level.axis, -1) > before[n]}
+
+    def is_output(self, axis: Axis) -> bool:
+        return axis.kind != MASK and not self.expression.is_summed(axis.index)
+
+    @cached_property
+    def tile_depth(self) -> int:
+        """Inside this many loops, the outputs being summed stay the same, so they live in registers."""
+        loops, levels = self.part.loops, self.part.levels
+        ends = [n for n, loop in enumerate(loops) if self.is_output(loop.axis) and not loop.static]
+        ends += [
+            depth
+            for level, depth in zip(levels, self.resolved_at, strict=True)
+            if self.expression.sparse_output or (level.kind == "S" and self.is_output(level.axis))
+        ]
+        return 1 + max(ends, default=-1)
+
+    @cached_property
+    def direct(self) -> bool:
+        """Whether each output is summed whole in registers. Otherwise it's zeroed, added to and finished."""
+        outside = self.part.loops[: self.tile_depth]
+        if self.expression.sparse_output:
+            return all(loop.axis.index in self.expression.sparse.indices for loop in outside)
+        levels = zip(self.part.levels, self.resolved_at, strict=True)
+        complete = all(level.kind == "U" for level, depth in levels if depth < self.tile_depth)
+        return complete and not self.private and all(self.is_output(loop.axis) for loop in outside)
+
+    @cached_property
+    def private(self) -> bool:
+        """Whether threads may meet at one output, so that each sums into a copy of its own."""
+        loop = self.part.parallel
+        if loop is None or self.expression.sparse_output:
+            return False
+        repeats = any(level.axis == loop.axis and level.kind == "N" for level in self.part.levels)
+        return repeats or not self.is_output(loop.axis) or loop.axis.kind in (SLOT, WINDOW)
+
+    @cached_property
+    def balanced(self) -> bool:
+        """Whether the threads divide the first level by its nonzeros."""
+        loop = self.part.parallel
+        return loop is not None and not self.part.chunk and self.walked.get(loop.axis) == 0
+
+    @cached_property
+    def padded(self) -> bool:
+        """Whether zeros that the matrix doesn't hold take part in the products."""
+        last = [level for level in self.part.levels if level.kind != "S"][-1]
+        return last.kind == "U" or (
+            last.kind == "M" and self.part.loops[self.depths[last.axis]].role == LANES
+        )
+
+    @cached_property
+    def row_granule(self) -> int:
+        """How many consecutive rows one entry of the part's list of rows stands for; 0 with no list."""
+        if self.part.rows.name == FILLED:
+            return self.splits[self.row]
+        return int(not self.alone or bool(self.part.order.name))
+
+    @cached_property
+    def canonical(self) -> bool:
+        """Whether the stored values are the nonzeros, in their canonical order."""
+        axes = tuple(level.axis for level in self.part.levels)
+        return (
+            not self.row_granule
+            and not self.padded
+            and axes == tuple(map(Axis, self.expression.sparse.indices))
+        )

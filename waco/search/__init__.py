@@ -1,0 +1,1 @@
+"""Finding a fast schedule: the walk, the finalists, and the survey. Internal."""

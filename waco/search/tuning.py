@@ -1,0 +1,55 @@
+"""The outcome of a search."""
+
+from dataclasses import dataclass
+
+from waco_kernels.errors import CompilerError
+from waco_kernels.kernel import build
+from waco_kernels.measure.objective import Measurement, Objective
+from waco_kernels.measure.phases import Phases
+from waco_kernels.notation.problem import Problem
+from waco_kernels.packing.sparse import Sparse
+from waco_kernels.runtime.launch import Call
+from waco_kernels.runtime.target import Target
+from waco_kernels.schedule.value import Schedule
+
+
+@dataclass(frozen=True)
+class Tuning:
+    call: Call
+    schedule: Schedule
+    threads: int
+    phases: dict[str, float]
+    already_compiled: bool
+    stored_bytes: int
+    model_hash: str | None = None
+    measurements: tuple[Measurement, ...] = ()
+
+
+def conclude(
+    sparse: Sparse,
+    problem: Problem,
+    target: Target,
+    outcome: Schedule | Objective,
+    phases: Phases,
+    model_hash: str | None = None,
+) -> Tuning:
+    """Pack the matrix's own values under a given schedule, or under an objective's winner."""
+    measurements: tuple[Measurement, ...] = ()
+    compiled = True
+    if isinstance(outcome, Objective):
+        measurements, compiled = tuple(outcome.results.values()), outcome.already_compiled
+        if (winner := outcome.winner()) is None:
+            raise CompilerError(f"no kernel passed its check; the first: {measurements[0].failure}")
+        outcome = winner
+    kernel = build(sparse, problem, outcome, target, phases)
+    compiled &= kernel.already_compiled
+    return Tuning(
+        kernel.call,
+        kernel.schedule,
+        kernel.threads,
+        phases.seconds,
+        compiled,
+        kernel.stored_bytes,
+        model_hash,
+        measurements,
+    )
