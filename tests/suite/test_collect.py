@@ -1,6 +1,7 @@
 import importlib
 import json
 import sys
+from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
@@ -9,6 +10,7 @@ import scipy.sparse
 from waco_suite.cli import main
 from waco_suite.corpus import generators
 from waco_suite.running import collect as collecting
+from waco_suite.running.collect_contexts import combine, draw
 from waco_suite.store.samples import read_samples
 
 
@@ -61,6 +63,24 @@ def test_a_variant_can_pass_min_nnz_where_its_source_does_not(waco, tmp_path):
     assert variant.pattern_hash == origin.pattern_hash != origin.source_hash
 
 
+def test_vary_measures_one_context_of_a_pattern_and_family_one_family(waco, tmp_path):
+    arguments = "corpus --schedules 2 --family paper --dtype float32,float64 --unit native,portable --vary"
+    assert added(waco, arguments)["samples"] == 4
+    assert added(waco, arguments)["samples"] == 0
+    trials = read_samples([tmp_path / "samples"]).trials
+    assert sorted(origin.source for origin, _ in trials) == ["graph", "mesh"]
+    assert {trial.family for found in trials.values() for trial in found.values()} == {"paper"}
+
+
+def test_a_draw_favours_a_value_that_is_listed_twice():
+    contexts = combine(
+        ["spmv", "spmm:8", "spmm:16", "spmm:16", "spmm:16"], ["float32"], [1], ["native"], None
+    )
+    drawn = Counter(context.op for seed in range(400) for context in draw(contexts, str(seed)))
+    assert drawn["spmv"] == drawn["spmm:8"] + drawn["spmm:16"] == 400
+    assert 260 < drawn["spmm:16"] < 340
+
+
 def test_the_time_limit_stops_it_and_an_unreadable_file_does_not(waco, tmp_path):
     assert added(waco, "corpus --schedules 2 --minutes 1e-9")["out_of_time"]
     (tmp_path / "corpus" / "cut.npz").write_bytes(b"PK")
@@ -110,6 +130,7 @@ def test_a_crash_becomes_a_sample_and_the_rest_is_measured(waco, tmp_path, monke
         ("corpus --ops mttkrp", "no source is a pattern for mttkrp"),
         ("corpus --min-nnz 99999", "99,999"),
         ("corpus --dtype int8", "int8"),
+        ("corpus --unit sse9", "sse9"),
         ("corpus --minutes 0", "--minutes"),
         ("corpus --model absent", "no model"),
     ],

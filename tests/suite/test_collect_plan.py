@@ -19,7 +19,7 @@ class Grid:
     def shortlist(self):
         return [point(0, 0), point(1, 1)]
 
-    def choices(self, count, seed):
+    def choices(self, count, seed, family=None):
         return [point(*one) for one in random.Random(seed).sample(self.points, min(count, len(self.points)))]
 
     def neighbours(self, choice):

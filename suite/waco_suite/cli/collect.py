@@ -23,9 +23,25 @@ def command(
         str,
         typer.Option(metavar="OP,OP", help="Operations, each with an optional width, as in spmv,spmm:256."),
     ] = "spmv,spmm,sddmm,mttkrp",
-    dtype: Annotated[str, typer.Option(metavar="TYPE", help="float32 or float64.")] = "float32",
-    threads: Annotated[
-        int | None, typer.Option(metavar="N", help="The thread limit. Default: the CPUs available.")
+    dtype: Annotated[str, typer.Option(metavar="TYPE,TYPE", help="float32, float64 or both.")] = "float32",
+    threads: options.Threads = None,
+    unit: Annotated[
+        str, typer.Option(metavar="NAME,NAME", help="Vector units: native, or a narrower one like portable.")
+    ] = "native",
+    vary: Annotated[
+        bool,
+        typer.Option(
+            "--vary",
+            help="Draw one width, dtype, thread limit and unit for each pattern and operation, instead of "
+            "measuring every combination. A value listed twice is twice as likely.",
+        ),
+    ] = False,
+    family: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Measure one family of schedules, such as paper.")
+    ] = None,
+    pools: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Share N sets of random schedules, to compile fewer kernels."),
     ] = None,
     schedules: Annotated[
         int,
@@ -39,6 +55,9 @@ def command(
     min_nnz: Annotated[
         int, typer.Option(min=0, metavar="N", help="Leave out patterns with fewer nonzeros.")
     ] = 0,
+    max_nnz: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Leave out patterns with more nonzeros.")
+    ] = None,
     augment: Annotated[
         int, typer.Option(min=0, metavar="N", help="Also measure N variants of each source.")
     ] = 0,
@@ -56,10 +75,9 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Measure schedules on sparse patterns, as samples to train a cost model on."""
-    from waco_kernels.notation.problem import Problem
-    from waco_kernels.runtime.target import Target
     from waco_suite.corpus.sources import resolve
     from waco_suite.running.collect import Request, collect
+    from waco_suite.running.collect_contexts import combine
     from waco_suite.running.progress import Progress
 
     for option, value in (("--minutes", minutes), ("--timeout", timeout)):
@@ -67,12 +85,17 @@ def command(
             raise InputError(f"{option} must be a positive number, not {value:g}")
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and --out names a folder")
+    options.thread_counts(threads, cc)
+    counts: list[int | None] = [None] if threads is None else [*map(int, _items("--threads", threads))]
     request = Request(
-        ops=tuple(dict.fromkeys(Problem.parse(op, dtype).label for op in options.split_list("--ops", ops))),
-        dtype=dtype,
+        contexts=combine(_items("--ops", ops), _items("--dtype", dtype), counts, _items("--unit", unit), cc),
+        vary=vary,
+        family=family,
+        pools=pools,
         schedules=schedules,
         minutes=minutes or math.inf,
         min_nnz=min_nnz,
+        max_nnz=max_nnz or math.inf,
         seed=seed,
         augment=augment,
         model=model,
@@ -80,7 +103,7 @@ def command(
     )
     try:
         with Progress() as progress:
-            tally = collect(resolve(sources), request, Target.detect(threads, cc), out, progress)
+            tally = collect(resolve(sources), request, out, progress)
     except KeyboardInterrupt:
         typer.echo("waco: stopped; the samples so far are kept, and the same command continues", err=True)
         raise typer.Exit(130) from None
@@ -93,3 +116,9 @@ def command(
     typer.echo(json.dumps(asdict(tally)) if as_json else summary)
     if tally.problems and tally.failures == tally.samples:
         raise typer.Exit(1)
+
+
+def _items(option: str, text: str) -> list[str]:
+    """Each value as often as it was given."""
+    words = [word.strip() for word in text.split(",")]
+    return [item for item in options.split_list(option, text) for _ in range(words.count(item))]

@@ -62,6 +62,32 @@ def pruned(shape: tuple[int, int], nnz: int, seed: int) -> Sparse:
     return _pattern(shape, np.unravel_index(kept, shape))
 
 
+def banded(rows: int, nnz: int, seed: int, reach: int = 200, spread: float = 0.5) -> Sparse:
+    """Rows of unequal length, scattered around the diagonal as in a reordered unstructured mesh."""
+    random = np.random.default_rng(seed)
+    lengths = random.lognormal(0, spread, rows)
+    row = np.repeat(np.arange(rows), random.poisson(lengths * nnz / lengths.sum()))
+    column = np.clip(row + random.laplace(0, reach, len(row)).astype(int), 0, rows - 1)
+    return _pattern((rows, rows), (row, column))
+
+
+def circuit(rows: int, nnz: int, seed: int, hubs: int = 12) -> Sparse:
+    """A diagonal, a few links between nearby nodes, and hubs that hold a fifth of the nonzeros."""
+    random = np.random.default_rng(seed)
+    links, spokes = max(0, (nnz * 4 // 5 - rows) // 2), nnz // 10
+    near = random.integers(rows, size=links)
+    far = (near + (random.pareto(0.5, links) % rows).astype(int) + 1) % rows
+    one = np.concatenate([np.arange(rows), near, random.choice(random.integers(rows, size=hubs), spokes)])
+    other = np.concatenate([np.arange(rows), far, random.integers(rows, size=spokes)])
+    return _pattern((rows, rows), (np.append(one, other), np.append(other, one)))
+
+
+def sparsine(rows: int = 50_000) -> Sparse:
+    """The Hessian of CUTEst's SPARSINE: term i couples the unknowns (k i - 1) mod n, for six small k."""
+    terms = (np.arange(1, rows + 1)[:, None] * [1, 2, 3, 5, 7, 11] - 1) % rows
+    return _pattern((rows, rows), (np.repeat(terms, 6, axis=1).ravel(), np.tile(terms, 6).ravel()))
+
+
 def uniform(shape: tuple[int, ...], nnz: int, seed: int) -> Sparse:
     """Nonzeros anywhere with equal chance, so that nearly every fibre holds one."""
     random = np.random.default_rng(seed)

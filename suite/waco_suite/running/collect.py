@@ -13,13 +13,12 @@ from filelock import FileLock, Timeout
 
 from waco.model import load_model
 from waco_kernels.errors import CompilerError, InputError
-from waco_kernels.notation.problem import Problem
 from waco_kernels.packing.sparse import Sparse
 from waco_kernels.runtime.build import cache_folder
-from waco_kernels.runtime.target import Target
 from waco_suite.corpus.augment import augment
 from waco_suite.corpus.sources import Source
 from waco_suite.running import run_job, worker_environment
+from waco_suite.running.collect_contexts import Context, draw
 from waco_suite.running.collect_job import Batch, CollectJob
 from waco_suite.running.progress import Progress
 from waco_suite.store.provenance import describe_machine, without_paths
@@ -30,11 +29,15 @@ _MOST_WORKERS = 5
 
 @dataclass(frozen=True)
 class Request:
-    ops: tuple[str, ...]
-    dtype: str = "float32"
+    contexts: tuple[Context, ...]
+    # Whether each pattern gets one context for each operation, drawn at random, and not all of them.
+    vary: bool = False
+    family: str | None = None
+    pools: int | None = None
     schedules: int = 40
     minutes: float = math.inf
     min_nnz: int = 0
+    max_nnz: float = math.inf
     seed: int = 0
     augment: int = 0
     model: Path | None = None
@@ -52,21 +55,18 @@ class Tally:
     problems: list[str] = field(default_factory=list)
 
 
-def collect(
-    sources: Sequence[Source], request: Request, target: Target, folder: Path, progress: Progress
-) -> Tally:
+def collect(sources: Sequence[Source], request: Request, folder: Path, progress: Progress) -> Tally:
     if held_out := [source.name for source in sources if source.split == "test"]:
         raise InputError(f"{held_out[0]} is in the test split, which must never reach training")
-    problems = [Problem.parse(op, request.dtype) for op in request.ops]
     if request.model is not None:
-        for problem in problems:
-            load_model(str(problem.name), request.model)
+        for operation in dict.fromkeys(str(context.problem.name) for context in request.contexts):
+            load_model(operation, request.model)
     # The lock lies elsewhere so that the folder holds nothing but samples, ready to commit.
     lock = FileLock(cache_folder() / "locks" / f"{_seed(folder.resolve())}.lock")
     try:
         with lock.acquire(blocking=False):
             folder.mkdir(parents=True, exist_ok=True)
-            collector = _Collector(request, problems, target, folder)
+            collector = _Collector(request, folder)
             try:
                 collector.run(sources, progress)
             finally:
@@ -81,9 +81,10 @@ def _seed(*parts: object) -> int:
 
 
 class _Collector:
-    def __init__(self, request: Request, problems: Sequence[Problem], target: Target, folder: Path) -> None:
+    def __init__(self, request: Request, folder: Path) -> None:
         self.tally = Tally()
-        self._request, self._problems, self._target, self._folder = request, problems, target, folder
+        self._request, self._folder = request, folder
+        self._orders = {context: context.problem.order for context in dict.fromkeys(request.contexts)}
         self._machine = describe_machine()
         self._samples = read_samples([folder])
         # A pattern keeps the name that it was first collected under, whichever path leads to it now.
@@ -91,8 +92,7 @@ class _Collector:
 
     def run(self, sources: Sequence[Source], progress: Progress) -> None:
         deadline = time.monotonic() + 60 * self._request.minutes
-        orders = {problem.order for problem in self._problems}
-        sources = [source for source in sources if source.order in orders]
+        sources = [source for source in sources if source.order in self._orders.values()]
         progress.stage("Collecting", len(sources) * (1 + self._request.augment))
         suitable = False
         for origin, pattern in self._patterns(sources, progress):
@@ -106,9 +106,10 @@ class _Collector:
             progress.show(f"{origin.source}{variant} ({pattern.nnz:,} nonzeros)")
             self._measure(origin, pattern)
         if not suitable:
-            wanted = (
-                f"{', '.join(self._request.ops)} with at least {max(1, self._request.min_nnz):,} nonzeros"
-            )
+            request = self._request
+            ops = ", ".join(dict.fromkeys(context.op for context in request.contexts))
+            most = f" and at most {request.max_nnz:,}" if request.max_nnz < math.inf else ""
+            wanted = f"{ops} with at least {max(1, request.min_nnz):,}{most} nonzeros"
             raise InputError(next(iter(self.tally.problems), f"no source is a pattern for {wanted}"))
 
     def _patterns(self, sources: Sequence[Source], progress: Progress) -> Iterator[tuple[Origin, Sparse]]:
@@ -124,7 +125,7 @@ class _Collector:
                     self.tally.problems.append(str(error))
                 if original is not None:
                     pattern = augment(original, seed) if turn else original
-                    if pattern.nnz >= max(1, request.min_nnz):
+                    if max(1, request.min_nnz) <= pattern.nnz <= request.max_nnz:
                         about = (source.name, source.family, source.split, source.generated)
                         origin = Origin(
                             *about, original.pattern_hash, seed if turn else None, pattern.pattern_hash
@@ -132,18 +133,26 @@ class _Collector:
                         yield self._origins.setdefault(origin.pattern_hash, origin), pattern
                 progress.advance()
 
-    def _setting(self, op: str) -> Setting:
-        return Setting(
-            self._machine["id"], op, self._request.dtype, self._target.threads, self._target.unit.bytes
-        )
+    def _setting(self, context: Context) -> Setting:
+        target = context.target
+        about = (target.threads, target.unit.bytes, without_paths(target.compiler.version))
+        return Setting(self._machine["id"], context.op, context.dtype, *about)
 
-    def _missing(self, origin: Origin, pattern: Sparse) -> dict[str, list[Trial]]:
-        """The operations that still lack samples, with those that they have."""
-        labels = [problem.label for problem in self._problems if problem.order == pattern.order]
-        found = {op: self._samples.trials.get((origin, self._setting(op)), {}) for op in labels}
-        return {
-            op: list(trials.values()) for op, trials in found.items() if len(trials) < self._request.schedules
+    def _missing(self, origin: Origin, pattern: Sparse) -> dict[Context, list[Trial]]:
+        """The contexts that still lack samples, with those that they have."""
+        request = self._request
+        contexts = [context for context in request.contexts if self._orders[context] == pattern.order]
+        if request.vary:
+            contexts = draw(contexts, f"{request.seed} {origin.pattern_hash}")
+        found = {
+            context: [
+                trial
+                for trial in self._samples.trials.get((origin, self._setting(context)), {}).values()
+                if request.family in (None, trial.family)
+            ]
+            for context in contexts
         }
+        return {context: trials for context, trials in found.items() if len(trials) < request.schedules}
 
     def _measure(self, origin: Origin, pattern: Sparse) -> None:
         """After a crash or a hang, go on with one schedule at a time, so that the guilty one is recorded."""
@@ -157,24 +166,24 @@ class _Collector:
 
         for attempt in range(_MOST_WORKERS):
             known = {
-                op: {trial.choice: trial.seconds for trial in trials}
-                for op, trials in self._missing(origin, pattern).items()
-                if op not in given_up
+                context: {trial.choice: trial.seconds for trial in trials}
+                for context, trials in self._missing(origin, pattern).items()
+                if str(context) not in given_up
             }
             if not known:
                 break
             job = CollectJob(
                 pattern,
                 known,
-                request.dtype,
-                self._target,
                 request.schedules,
                 request.seed,
-                request.model,
-                attempt > 0,
+                model=request.model,
+                family=request.family,
+                pools=request.pools,
+                singly=attempt > 0,
             )
             pending.clear()
-            environment = worker_environment(self._target.threads)
+            environment = worker_environment(max(context.target.threads for context in known))
             outcome = run_job(job, timeout=request.timeout, environment=environment, receive=receive)
             if outcome.status == "ok":
                 break
@@ -184,7 +193,7 @@ class _Collector:
             if pending and len(pending[0].schedules) == 1:
                 self._keep(origin, replace(pending[0], results=((None, failure),)))
             if not pending or attempt == _MOST_WORKERS - 1:
-                given_up.update([outcome.step] if outcome.step else known)
+                given_up.update([outcome.step] if outcome.step else map(str, known))
                 self.tally.problems.append(f"gave up on {origin.source} {outcome.step}: {failure}")
         self.tally.patterns += self.tally.samples > before
 
@@ -199,7 +208,7 @@ class _Collector:
         ]
         part = Samples(machines={self._machine["id"]: self._machine})
         for samples in (part, self._samples):
-            samples.add(origin, self._setting(batch.op), trials)
+            samples.add(origin, self._setting(batch.context), trials)
         write_part(self._folder, part)
         self.tally.samples += len(trials)
         self.tally.failures += sum(trial.seconds is None for trial in trials)

@@ -4,33 +4,35 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from waco.model import load_model
 from waco.search.walk import walk
+from waco_kernels.errors import InputError
 from waco_kernels.measure.objective import Objective
 from waco_kernels.measure.operands import seeded_values
-from waco_kernels.notation.problem import Problem
 from waco_kernels.packing.sparse import Sparse
-from waco_kernels.runtime.target import Target
 from waco_kernels.schedule.space import Space
 from waco_suite.running.channel import Channel
+from waco_suite.running.collect_contexts import Context
 from waco_suite.running.collect_plan import plan
 
 if TYPE_CHECKING:
     from waco_kernels.schedule.knobs import Choice
 
 # Enough to compile in parallel, and few enough that a crash loses little.
-_BATCH = 16
+_BATCH = 32
+_FAVOURITES = 5
 
 
 @dataclass(frozen=True)
 class Batch:
     """Sent twice: without `results` before it is measured, so that a crash can be blamed, and then with."""
 
-    op: str
+    context: Context
     reason: str
     schedules: Mapping[Choice, str]
     # Each schedule's seconds and failure.
@@ -40,47 +42,57 @@ class Batch:
 @dataclass(frozen=True)
 class CollectJob:
     pattern: Sparse
-    # For each operation's label, what is already measured.
-    known: Mapping[str, Mapping[Choice, float | None]]
-    dtype: str
-    target: Target
+    # For each context, what is already measured.
+    known: Mapping[Context, Mapping[Choice, float | None]]
     count: int
     seed: int
     model: Path | None = None
+    family: str | None = None
+    pools: int | None = None
     singly: bool = False
 
     def __call__(self, channel: Channel) -> None:
-        for op, known in self.known.items():
-            channel.begin(op)
-            self._collect(op, dict(known), channel)
+        for context, known in self.known.items():
+            channel.begin(str(context))
+            self._collect(context, dict(known), channel)
 
-    def _collect(self, op: str, seconds: dict[Choice, float | None], channel: Channel) -> None:
-        problem = Problem.parse(op, self.dtype)
+    def _collect(self, context: Context, seconds: dict[Choice, float | None], channel: Channel) -> None:
+        problem = context.problem
         sparse = seeded_values(self.pattern, problem.dtype, self.seed)
-        space = Space(sparse, problem, self.target)
-        objective = Objective(sparse, problem, self.target, seed=self.seed)
+        space = Space(sparse, problem, context.target)
+        if self.family not in (None, *(families := space.knobs[0].values)):
+            raise InputError(f"{context.op} has no family {self.family!r}; it has {', '.join(families)}")
+        objective = Objective(sparse, problem, context.target, seed=self.seed)
         # Patterns draw different choices, or the model would see one small corner of the space.
-        seed = self.seed ^ int(self.pattern.pattern_hash[:15], 16)
+        # Those of one pool draw the same, which are then compiled once.
+        pool = int(self.pattern.pattern_hash[:15], 16) % (self.pools or 1 << 60)
+        rounds = plan(
+            space, seconds, self.count, self.seed << 60 | pool, self._predict(space, context), self.family
+        )
         size = 1 if self.singly else _BATCH
-        for reason, choices in plan(space, seconds, self.count, seed, self._predict(space, problem, seed)):
+        for reason, choices in rounds:
             for start in range(0, len(choices), size):
                 schedules = {choice: space.build(choice) for choice in choices[start : start + size]}
                 texts = {choice: str(schedule) for choice, schedule in schedules.items()}
-                channel.begin(op)
-                channel.send(Batch(op, reason, texts))
+                channel.begin(str(context))
+                channel.send(Batch(context, reason, texts))
                 measured = {one.schedule: one for one in objective.measure(list(schedules.values()))}
                 results = tuple((measured[one].seconds, measured[one].failure) for one in schedules.values())
                 seconds.update(zip(schedules, (time for time, _ in results), strict=True))
-                channel.send(Batch(op, reason, texts, results))
+                channel.send(Batch(context, reason, texts, results))
 
-    def _predict(self, space: Space, problem: Problem, seed: int) -> list[Choice]:
-        """The model's favourites, cheapest first, among its own graph and choices that it has never met."""
-        if self.model is None or (model := load_model(str(problem.name), self.model)) is None:
+    def _predict(self, space: Space, context: Context) -> list[Choice]:
+        """The model's favourites, cheapest first, among its own graph and the neighbours of the best."""
+        if self.model is None or (model := load_model(str(context.problem.name), self.model)) is None:
             return []
-        feature = model.feature(self.pattern, problem, self.target)
-        drawn = space.choices(5 * self.count, seed)
-        costs = dict(zip(drawn, model.score(feature, drawn).tolist(), strict=True))
-        costs.update(walk(model, feature, 2 * self.count))
+        feature = model.feature(self.pattern, context.problem, context.target)
+        costs = dict(walk(model, feature, 2 * self.count))
+        nearby = []
+        for favourite in list(costs)[:_FAVOURITES]:
+            # A model of another width or an older space may name a choice that this one lacks.
+            with suppress(InputError):
+                nearby += space.neighbours(favourite)
+        costs.update(zip(nearby, model.score(feature, nearby).tolist(), strict=True))
         return sorted(
             (choice for choice, cost in costs.items() if not math.isnan(cost)), key=costs.__getitem__
         )

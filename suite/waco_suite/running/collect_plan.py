@@ -22,15 +22,17 @@ def plan(
     count: int,
     seed: int,
     predicted: Sequence[Choice] = (),
+    family: str | None = None,
 ) -> Iterator[tuple[str, list[Choice]]]:
     """Rounds of new choices, each with its reason, until `seconds` holds `count` or the space runs out.
 
-    The caller enters each round's results in `seconds` before it asks for the next.
+    The caller enters each round's results in `seconds` before it asks for the next. With a `family`,
+    every choice is of that family.
     """
     shuffler = random.Random(seed)
     taken = {text for choice in seconds if (text := _text(space, choice))}
     missing = count - len(seconds)
-    near = missing // 3
+    near, room = missing // 3, 0
 
     def neighbours() -> list[Choice]:
         timed = sorted((time, choice) for choice, time in seconds.items() if time and _text(space, choice))
@@ -43,7 +45,8 @@ def plan(
         return [neighbour for _, neighbour in sorted(keyed)]
 
     def sampled() -> list[Choice]:
-        return space.choices(2 * count, shuffler.getrandbits(32))
+        # Admitting a choice can cost a packing, so draw no more than might be needed.
+        return space.choices(len(taken) + room, shuffler.getrandbits(32), family)
 
     # Each round's reason, its candidates, the most that it adds, and the total at which it stops.
     rounds: list[tuple[str, Callable[[], Iterable[Choice]], int, int]] = [
@@ -57,7 +60,7 @@ def plan(
         room = min(most, total - len(seconds))
         fresh: list[Choice] = []
         for choice in candidates() if room > 0 else ():
-            if (text := _text(space, choice)) and text not in taken:
+            if family in (None, choice[0][1]) and (text := _text(space, choice)) and text not in taken:
                 taken.add(text)
                 fresh.append(choice)
             if len(fresh) == room:

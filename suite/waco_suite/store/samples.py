@@ -46,6 +46,7 @@ class Setting:
     dtype: str
     threads: int
     vector_bytes: int
+    compiler: str = "unknown"
 
     @property
     def operation(self) -> str:
@@ -62,6 +63,10 @@ class Trial:
     seed: int
     seconds: float | None = None
     failure: str | None = None
+
+    @property
+    def family(self) -> str:
+        return self.choice[0][1]
 
 
 @dataclass

@@ -1,0 +1,55 @@
+"""The contexts that a pattern is measured in: an operation at a width and dtype, on a target."""
+
+import itertools
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from waco_kernels.errors import InputError
+from waco_kernels.notation.problem import Problem
+from waco_kernels.runtime.target import UNITS, Target
+
+
+@dataclass(frozen=True)
+class Context:
+    op: str
+    dtype: str
+    target: Target
+
+    @property
+    def problem(self) -> Problem:
+        return Problem.parse(self.op, self.dtype)
+
+    def __str__(self) -> str:
+        return f"{self.op} ({self.dtype}, {self.target.unit.name}, threads: {self.target.threads})"
+
+
+def combine(
+    ops: Sequence[str],
+    dtypes: Sequence[str],
+    threads: Sequence[int | None],
+    units: Sequence[str],
+    compiler: str | None,
+) -> tuple[Context, ...]:
+    """Every combination, with repeats kept so that they weigh more in `draw`."""
+    detected = [Target.detect(count, compiler) for count in threads]
+    targets = [_with_unit(target, unit) for target in detected for unit in units]
+    problems = [Problem.parse(op, dtype) for op, dtype in itertools.product(ops, dtypes)]
+    return tuple(Context(one.label, one.dtype.name, target) for one in problems for target in targets)
+
+
+def draw(contexts: Sequence[Context], seed: str) -> list[Context]:
+    """One context for each operation, whatever other operations are listed."""
+    grouped: dict[str, list[Context]] = {}
+    for context in contexts:
+        grouped.setdefault(context.op.partition(":")[0], []).append(context)
+    return [random.Random(f"{seed} {name}").choice(group) for name, group in grouped.items()]
+
+
+def _with_unit(target: Target, name: str) -> Target:
+    usable = {"native": target.unit, target.unit.name: target.unit, "portable": UNITS["portable"]}
+    if target.unit.name == "avx512":
+        usable["avx2"] = UNITS["avx2"]
+    if name not in usable:
+        raise InputError(f"this CPU has no vector unit {name!r}; it can use {', '.join(usable)}")
+    return replace(target, unit=usable[name])
