@@ -183,6 +183,8 @@ def _count(state: _Descent, loop: Loop) -> None:
             code.count(str(axis), begin, stop if steady == end else f"smaller({stop}, {end})")
         )
         points = [point.bind(axis, Number(name)) for point in state.points]
+        if axis == Axis(nest.row) and nest.row_granule == 1:
+            staging.prefetch_next_row(scope, points[0])
         if not (dense and axis.kind == OUTER and Axis(axis.index, INNER) not in first.axes):
             _enter(state, points)
             return

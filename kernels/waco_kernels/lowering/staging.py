@@ -1,7 +1,5 @@
 """Bringing dense operands close before they are needed: copied panels and prefetches."""
 
-from dataclasses import replace
-
 from waco_kernels.levels import KINDS
 from waco_kernels.levels.numbers import Integer, Number, add, times
 from waco_kernels.lowering.reading import flatten, locate
@@ -15,21 +13,21 @@ _MOST_LINES = 16
 
 
 def _row_reads(nest: Nest) -> list[Access]:
-    """Accesses that read a dense row chosen by a nonzero's coordinate, other than its row."""
+    """Accesses that read a dense row chosen by one of a nonzero's coordinates."""
     expression = nest.expression
     return [
         access
         for access in dict.fromkeys(each for factor in expression.factors for each in accesses(factor))
         if len(access.indices) == 2
         and access.indices[0] in expression.sparse.indices
-        and access.indices[0] != nest.row
         and access.indices[1] in expression.dense_indices
     ]
 
 
 def copied(nest: Nest) -> list[Access]:
     index = nest.part.loops[0].axis.index
-    return [access for access in _row_reads(nest) if nest.part.copy and access.indices[1] == index]
+    reads = _row_reads(nest) if nest.part.copy else []
+    return [access for access in reads if access.indices[0] != nest.row and access.indices[1] == index]
 
 
 def copy_panels(scope: Scope, block: Integer, columns: int) -> None:
@@ -56,6 +54,17 @@ def prefetch(scope: Scope, point: Point, level: int, position: Integer) -> None:
         if (coordinate := KINDS[levels[number].kind].coordinate(scope.stored(number), ahead)) is not None:
             point = point.bind(levels[number].axis, coordinate)
             named.add(levels[number].axis.index)
+    _prefetch_rows(scope, point, named - {nest.row})
+
+
+def prefetch_next_row(scope: Scope, point: Point) -> None:
+    """Rows in a listed order jump about in the operands, where the hardware can't foresee them."""
+    row = Axis(scope.nest.row)
+    _prefetch_rows(scope, point.bind(row, Number(add(point.axes[row].base, 2))), {row.index})
+
+
+def _prefetch_rows(scope: Scope, point: Point, named: set[str]) -> None:
+    nest = scope.nest
     for access in _row_reads(nest):
         rows, index = access.indices
         if rows not in named or not scope.knows(point, rows):
@@ -64,7 +73,7 @@ def prefetch(scope: Scope, point: Point, level: int, position: Integer) -> None:
             columns = point.tails.get(index, nest.splits[index])
             start = point.bind(Axis(index, INNER), Number(0))
         else:
-            columns, start = nest.sizes[index], replace(point, axes=point.axes | {Axis(index): Number(0)})
+            columns, start = nest.sizes[index], point.bind(Axis(index), Number(0))
         array, coordinates, sizes = locate(scope, access, start)
         lines = min(_MOST_LINES, -(-columns * nest.problem.dtype.itemsize // _LINE))
         scope.code.do(f"prefetch({array}, {flatten([each.base for each in coordinates], sizes)}, {lines})")

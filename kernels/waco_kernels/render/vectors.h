@@ -51,7 +51,15 @@ INLINE real across1(real value) { return value; }
 #define EACH8(f, n) EACH4(f, n), EACH4(f, n + 4)
 #define EACH16(f, n) EACH8(f, n), EACH8(f, n + 8)
 #define SAME(lane) value
-#define PICKED(lane) from[offsets[lane]]
+#define PICKED(lane) from[offset_at(offsets, lane, sizeof *offsets)]
+
+/* Loads bound a vector picked element by element, so narrow offsets are read several to a word. */
+INLINE uint64_t offset_at(const void *offsets, int lane, int bytes) {
+    typedef uint32_t __attribute__((may_alias, aligned(1))) word;
+    uint32_t packed = ((const word *)offsets)[lane * bytes / 4];
+    int shift = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? lane * bytes % 4 : 4 - bytes - lane * bytes % 4;
+    return packed >> 8 * shift & 0xFFFFFFFFu >> (32 - 8 * bytes);
+}
 #define PICK(n, bits) \
     INLINE real##n pick##n##_##bits(const real *from, const uint##bits##_t *offsets) { \
         return (real##n){EACH##n(PICKED, 0)}; \

@@ -5,10 +5,11 @@
 #include <Python.h>
 #include <numpy/arrayobject.h>
 #include <stddef.h>
+#include <sys/mman.h>
 
 #include "team.h"
 
-enum { MOST_OPERANDS = 32, LINE = 64, COUNTER_BYTES = 256 };
+enum { MOST_OPERANDS = 32, LINE = 64, COUNTER_BYTES = 256, HUGE_PAGE = 2 << 20 };
 
 typedef struct {
     PyObject_HEAD
@@ -28,6 +29,18 @@ static int fits(PyObject *object, int type, const int64_t *shape) {
     for (int side = 0; side < shape[0]; side++)
         if (PyArray_DIM(array, side) != shape[side + 1]) return 0;
     return 1;
+}
+
+/* Panels are read at random. On huge pages they miss the TLB less, and spread evenly over the cache. */
+static void *allocate_scratch(size_t bytes) {
+    const size_t alignment = bytes >= HUGE_PAGE / 8 ? HUGE_PAGE : LINE;
+    void *scratch;
+    bytes = (bytes + alignment - 1) / alignment * alignment;
+    if (posix_memalign(&scratch, alignment, bytes)) return NULL;
+#ifdef MADV_HUGEPAGE
+    if (alignment == HUGE_PAGE) madvise(scratch, bytes, MADV_HUGEPAGE);
+#endif
+    return scratch;
 }
 
 static PyObject *launch(PyObject *object, PyObject *const *given, size_t flagged, PyObject *keywords) {
@@ -64,7 +77,7 @@ static PyObject *launch(PyObject *object, PyObject *const *given, size_t flagged
     void *scratch = self->spare_scratch;
     self->spare_scratch = NULL;
     if (self->scratch_bytes) {
-        if (!scratch && posix_memalign(&scratch, LINE, self->scratch_bytes)) return PyErr_NoMemory();
+        if (!scratch && !(scratch = allocate_scratch(self->scratch_bytes))) return PyErr_NoMemory();
         memset(scratch, 0, COUNTER_BYTES);
     }
     operands[last + 1] = scratch;

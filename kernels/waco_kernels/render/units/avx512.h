@@ -1,5 +1,13 @@
 /* AVX-512 F, VL, BW and DQ. */
+#if defined(__clang__)
 #include <immintrin.h>
+#else /* gcc reads all of immintrin.h, which takes longer than the kernel. These are the parts in use. */
+#define _IMMINTRIN_H_INCLUDED
+#include <smmintrin.h>
+#include <avxintrin.h>
+#include <avx2intrin.h>
+#include <avx512fintrin.h>
+#endif
 
 #define HAS_GATHER
 #define HAS_PERMUTE

@@ -17,7 +17,7 @@ from waco_kernels.schedule.knobs import knob
 
 _UNROLL = knob("unroll", "1 2")
 _MASKED = knob("masked", "no*4 yes")
-_ACROSS = knob("across", "1v*3 4*3 8 2v")  # A slice's rows: in scalar code, or as so many vectors.
+_ACROSS = knob("across", "2v*4 1v*3 4*1.5 4v 8*0.5")  # A slice's rows: in scalar code, or as so many vectors.
 _GATHER = knob("gather", "no*3 yes")
 _LONG = knob("long", "none*3 32 128*2 512 shared")
 
