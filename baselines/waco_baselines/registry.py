@@ -8,6 +8,7 @@ from waco_baselines import aocl, mkl
 from waco_baselines.fixed_csr import FixedCsr
 from waco_baselines.method import Method
 from waco_baselines.scipy_sparse import ScipySparse
+from waco_baselines.waco_paper import WacoPaper
 from waco_baselines.waco_search import WacoSearch
 from waco_baselines.waco_survey import DEFAULT_TRIALS, WacoSurvey
 from waco_kernels.errors import InputError
@@ -28,6 +29,7 @@ class _Entry:
 
 _ENTRIES = {
     "waco": _Entry(lambda options: WacoSearch(options.model, options.seed)),
+    "waco-paper": _Entry(lambda options: WacoPaper(options.model, options.seed)),
     "waco-survey": _Entry(lambda options: WacoSurvey(options.trials, options.seed)),
     "fixed-csr": _Entry(lambda _: FixedCsr()),
     "mkl": _Entry(lambda _: mkl.Mkl(inspect=True), mkl.unavailable),

@@ -7,7 +7,7 @@ import torch
 
 from waco.search.walk import walk
 from waco.training.fitting import fit
-from waco.training.ranking import hinge_loss, regret
+from waco.training.ranking import hinge_loss, misordered, plain_hinge_loss, regret
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
 from waco_kernels.runtime.target import UNITS
@@ -30,6 +30,29 @@ def test_hinge_has_margin_one_and_ignores_near_ties_and_padding():
 def test_a_mistake_among_fast_schedules_costs_more():
     seconds = [1.0, 1.5, 10.0, 15.0]
     assert loss([1, 0, 5, 6], seconds) > 5 * loss([0, 1, 6, 5], seconds) > 0
+
+
+def test_plain_hinge_and_misordered_count_each_pair_once():
+    costs, seconds = torch.tensor([[0.0, 3, 2, 9]]), torch.tensor([[1.0, 2, 4, nan]])
+    assert float(plain_hinge_loss(costs, seconds)) == pytest.approx(2 / 3)
+    assert misordered(costs, seconds) == pytest.approx(1 / 3)
+
+
+def test_fine_tuning_learns_a_new_machine_and_keeps_the_old_choices(trained, examples, world, target):
+    architecture, made = examples
+    newcomer = (("family", "new"),)
+    elsewhere = [
+        replace(one, inputs={**one.inputs, "threads": 3.0}, seconds={**one.seconds, newcomer: 1e-5})
+        for one in made[:10]
+    ]
+    model = fit("spmm", architecture, elsewhere[:8], elsewhere[8:], epochs=12, start=trained.model)
+    assert (trained.model.trained_threads, model.trained_threads) == ((1, 1), (1, 8))
+    assert len(model.graph) == len(trained.model.graph) + 1
+    for blocked in (False, True):
+        feature = model.feature(world.pattern(100, blocked), SPMM, replace(target, threads=8))
+        found = [choice for choice, _ in walk(model, feature, 2) if choice != newcomer]
+        assert world.seconds(found[0], blocked) < 1.2e-4
+        assert model.score(feature, [newcomer]) < np.median(model.score(feature, world.choices))
 
 
 def test_regret_is_the_speed_lost():

@@ -114,7 +114,8 @@ def test_numpy_matches_torch(shape, count, target):
 
     weights = network.export()
     feature = forward.describe(weights, forward.pool(weights, sites), inputs[0].numpy())
-    halves = forward.feature_half(weights, feature) + forward.schedule_half(weights, tokens[0].numpy())
+    embeddings = forward.embed(weights, tokens[0].numpy())
+    halves = forward.feature_half(weights, feature) + forward.schedule_half(weights, embeddings)
     assert np.ptp(expected) > 1e-3
     np.testing.assert_allclose(forward.cost(weights, halves), expected, atol=1e-5)
     assert np.isfinite(list(pattern_inputs(sparse).values())).all()

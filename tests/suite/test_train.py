@@ -69,6 +69,16 @@ def test_trains_on_files_variants_and_generated_patterns(train, tmp_path):
     assert "spmv: 24 samples" in train("--ops", "spmv")[1]
 
 
+def test_fine_tunes_a_model_and_names_it(train, tmp_path):
+    record(tmp_path, "two", save(tmp_path, "two", 2), split="validation")
+    assert refused(train("--from", str(tmp_path / "absent")), "no model")
+    assert refused(train("--paper"), "of the paper family")
+    train()
+    parent = load_model("spmv", tmp_path / "models")
+    assert train("--from", str(tmp_path / "models"))[0] == 0
+    assert load_model("spmv", tmp_path / "models").provenance["fine_tuned_from"]["hash"] == parent.hash
+
+
 def test_without_a_validation_split_whole_families_are_held_out(tmp_path):
     for seed in range(20):
         record(tmp_path, str(seed), generators.uniform((9, 9), 20, seed=seed), family=f"family {seed % 10}")

@@ -1,6 +1,6 @@
 """The sizes of a network. Every model file carries its own, so the defaults are free to change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # Keeps the logarithm of a layer's magnitude finite where nothing is active.
 LEAST_MAGNITUDE = 1e-12
@@ -20,10 +20,14 @@ class Architecture:
     most_nonzeros: int = 1 << 17
     most_sites: int = 8192
     regions: int = 8
+    # The paper's embedder and inputs, which serve its space alone.
+    paper: bool = False
 
     @staticmethod
-    def for_order(order: int) -> "Architecture":
+    def for_order(order: int, paper: bool = False) -> "Architecture":
         """The paper's WACONet for matrices; a narrower one for tensors, which have 27 taps a site."""
+        if paper:
+            return replace(Architecture.for_order(order), embedding=128, paper=True)
         if order == 2:
             return Architecture()
         return Architecture(order=3, first_kernel=3, channels=16, most_nonzeros=1 << 16)

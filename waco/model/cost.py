@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from waco.model import forward
+from waco.model import forward, paper
 from waco.model.architecture import Architecture
 from waco.model.graph import Graph
 from waco.model.inputs import pattern_inputs, setting_inputs
@@ -38,6 +38,12 @@ class CostModel:
     # The SHA-256 of its file; empty until it has been read from one.
     hash: str = ""
 
+    @property
+    def trained_threads(self) -> tuple[int, int]:
+        """The least and the greatest thread limit in training. It can't tell apart limits beyond them."""
+        least, most = self.provenance["threads"]
+        return least, most
+
     def feature(self, sparse: Sparse, problem: Problem, target: Target) -> np.ndarray:
         if sparse.order != self.architecture.order:
             raise InputError(
@@ -48,17 +54,24 @@ class CostModel:
         )
         inputs = np.array([named[name] for name in self.inputs], np.float32)
         pooled = forward.pool(self.weights, find_sites(sparse, self.architecture, target))
-        return forward.describe(self.weights, pooled, inputs)
+        describe = paper.describe if self.architecture.paper else forward.describe
+        return describe(self.weights, pooled, inputs)
 
     def score(self, feature: np.ndarray, choices: Sequence[Choice]) -> np.ndarray:
         """Each choice's cost, or NaN if it has a setting that training never saw."""
+        if self.architecture.paper:
+            choices = [paper.as_permutations(choice) for choice in choices]
         tokens = self.vocabulary.encode(choices)
         known = (tokens != UNKNOWN).all(axis=1)
         costs = np.full(len(choices), np.nan, np.float32)
-        costs[known] = self.scorer(feature)(tokens[known])
+        if known.any():
+            costs[known] = self.scorer(feature)(tokens[known])
         return costs
 
     def scorer(self, feature: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """A function from encoded choices to their costs, with the pattern's share of the work done once."""
-        half = forward.feature_half(self.weights, feature)
-        return lambda tokens: forward.cost(self.weights, half + forward.schedule_half(self.weights, tokens))
+        weights, embed = self.weights, paper.embed if self.architecture.paper else forward.embed
+        half = forward.feature_half(weights, feature)
+        return lambda tokens: forward.cost(
+            weights, half + forward.schedule_half(weights, embed(weights, tokens))
+        )

@@ -19,7 +19,7 @@ def pool(weights: Weights, sites: Sites) -> np.ndarray:
         taps, before, after = kernel.shape
         padded = np.concatenate([np.zeros((1, before), np.float32), features])
         gathered = padded.take(layer.sources, axis=0).reshape(-1, taps * before)
-        features = _relu(_product(gathered, kernel.reshape(-1, after)))
+        features = relu(_product(gathered, kernel.reshape(-1, after)))
         pooled.append(np.einsum("s,sc->c", layer.shares, features))
     return np.stack(pooled)
 
@@ -30,8 +30,8 @@ def describe(weights: Weights, pooled: np.ndarray, inputs: np.ndarray) -> np.nda
     pattern = np.concatenate([pooled / magnitude, np.log(magnitude) / MAGNITUDE_SPREAD], axis=-1).ravel()
     clipped = np.clip(inputs, weights["input_low"], weights["input_high"])
     scaled = (clipped - weights["input_mean"]) * weights["input_scale"]
-    hidden = _linear(weights, "from_pattern", pattern - weights["pattern_mean"])
-    return _linear(weights, "to_feature", _relu(hidden + _linear(weights, "from_inputs", scaled)))
+    hidden = linear(weights, "from_pattern", pattern - weights["pattern_mean"])
+    return linear(weights, "to_feature", relu(hidden + linear(weights, "from_inputs", scaled)))
 
 
 def embed(weights: Weights, tokens: np.ndarray) -> np.ndarray:
@@ -39,24 +39,24 @@ def embed(weights: Weights, tokens: np.ndarray) -> np.ndarray:
     hidden = np.zeros((len(tokens), table.shape[1]), np.float32)
     for column in tokens.T:
         hidden += table[column]
-    return _linear(weights, "to_embedding", _relu(hidden))
+    return linear(weights, "to_embedding", relu(hidden))
 
 
-def schedule_half(weights: Weights, tokens: np.ndarray) -> np.ndarray:
+def schedule_half(weights: Weights, embeddings: np.ndarray) -> np.ndarray:
     """The part of the head's first layer that does not depend on the pattern."""
-    return _linear(weights, "head_schedule", embed(weights, tokens))
+    return linear(weights, "head_schedule", embeddings)
 
 
 def feature_half(weights: Weights, feature: np.ndarray) -> np.ndarray:
-    return _linear(weights, "head_feature", feature)
+    return linear(weights, "head_feature", feature)
 
 
 def cost(weights: Weights, halves: np.ndarray) -> np.ndarray:
     """The rest of the head, on the sums of a feature's half and each schedule's."""
-    return _linear(weights, "head_cost", _relu(_linear(weights, "head_hidden", _relu(halves))))[:, 0]
+    return linear(weights, "head_cost", relu(linear(weights, "head_hidden", relu(halves))))[:, 0]
 
 
-def _linear(weights: Weights, name: str, values: np.ndarray) -> np.ndarray:
+def linear(weights: Weights, name: str, values: np.ndarray) -> np.ndarray:
     return _product(values, weights[f"{name}.weight"].T) + weights[f"{name}.bias"]
 
 
@@ -65,5 +65,5 @@ def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.einsum("...i,io->...o", left, right)
 
 
-def _relu(values: np.ndarray) -> np.ndarray:
+def relu(values: np.ndarray) -> np.ndarray:
     return np.maximum(values, 0)

@@ -25,14 +25,16 @@ SHIPPED = Path(__file__).parent / "shipped"
 _KEY = "waco.model"
 
 
-def model_file(folder: Path, operation: str) -> Path:
-    return folder / f"{operation}.safetensors"
+def model_file(folder: Path, operation: str, *, paper: bool = False) -> Path:
+    return folder / f"{'paper-' if paper else ''}{operation}.safetensors"
 
 
-def load_model(operation: str, path: str | os.PathLike[str] | None = None) -> CostModel | None:
+def load_model(
+    operation: str, path: str | os.PathLike[str] | None = None, *, paper: bool = False
+) -> CostModel | None:
     """The operation's model from a file or a folder of them; by default the shipped one, if there is one."""
     place = SHIPPED if path is None else Path(path)
-    file = model_file(place, operation) if path is None or place.is_dir() else place
+    file = model_file(place, operation, paper=paper) if path is None or place.is_dir() else place
     if not file.is_file():
         if path is None:
             return None
@@ -40,6 +42,8 @@ def load_model(operation: str, path: str | os.PathLike[str] | None = None) -> Co
     model = read_model(file)
     if model.operation != operation:
         raise InputError(f"{file} is a model for {model.operation}, not for {operation}")
+    if model.architecture.paper != paper:
+        raise InputError(f"{file} is {'not ' if paper else ''}a model of the paper's space, for waco-paper")
     return model
 
 

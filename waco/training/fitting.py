@@ -2,30 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
-from waco.model import CostModel, forward
+from waco.model import CostModel, forward, paper
 from waco.model.architecture import Architecture
 from waco.model.inputs import INPUTS
-from waco.model.vocabulary import PADDING, UNKNOWN, Vocabulary
+from waco.model.vocabulary import UNKNOWN, Vocabulary
+from waco.training.descent import Loss, Tensors, descend, repeatable
 from waco.training.examples import Example
 from waco.training.neighbours import build_graph
 from waco.training.network import Network
-from waco.training.ranking import hinge_loss, regret
-
-_BATCH = 8
-_RATE = 2e-3
-_WACONET_RATE = 3e-4
-_WEIGHT_DECAY = 0.7
-# WACONet is most of a step's cost. So each pass through it is followed by a few that reuse its outputs.
-_REPLAYS = 5
+from waco.training.paper import PaperNetwork
+from waco.training.ranking import hinge_loss, plain_hinge_loss, regret
 
 
 @dataclass(frozen=True)
@@ -42,20 +34,6 @@ class Verdict:
         return self.top_1_regret + self.top_10_regret, self.loss
 
 
-class _Tensors:
-    """Examples as padded tensors."""
-
-    def __init__(self, examples: Sequence[Example], vocabulary: Vocabulary) -> None:
-        self.sites = [example.sites for example in examples]
-        self.inputs = torch.tensor([[example.inputs[name] for name in INPUTS] for example in examples])
-        encoded = torch.from_numpy(vocabulary.encode([choice for one in examples for choice in one.seconds]))
-        tokens = pad_sequence(list(encoded.split([len(one.seconds) for one in examples])), batch_first=True)
-        seconds = [torch.tensor(list(example.seconds.values())) for example in examples]
-        self.seconds = pad_sequence(seconds, batch_first=True, padding_value=torch.nan)
-        self.unknown = (tokens == UNKNOWN).any(dim=-1)
-        self.tokens = tokens.clamp(min=PADDING)
-
-
 def fit(
     operation: str,
     architecture: Architecture,
@@ -64,84 +42,59 @@ def fit(
     *,
     epochs: int,
     seed: int = 0,
+    start: CostModel | None = None,
     provenance: Mapping[str, Any] | None = None,
     on_epoch: Callable[[Verdict], None] = lambda verdict: None,
 ) -> CostModel:
-    vocabulary = Vocabulary.of(choice for example in training for choice in example.seconds)
-    with _repeatable(seed):
-        network = Network(architecture, len(INPUTS), len(vocabulary.settings))
-        taught, held_out = _Tensors(training, vocabulary), _Tensors(validation, vocabulary)
-        verdict, weights = _descend(network, taught, held_out, epochs, on_epoch)
+    """With `start`, a model of the same architecture, go on from its weights and keep its choices."""
+    if architecture.paper:
+        training, validation = ([*map(_as_permutations, some)] for some in (training, validation))
+    choices = [choice for example in training for choice in example.seconds]
+    vocabulary = Vocabulary.of([*choices, start.vocabulary.settings] if start else choices)
+    inputs = paper.shape_inputs(architecture.order) if architecture.paper else INPUTS
+    inputs = start.inputs if start else inputs
+    loss = plain_hinge_loss if architecture.paper else hinge_loss
+    with repeatable(seed):
+        sizes = architecture, len(inputs), len(vocabulary.settings)
+        network = PaperNetwork(*sizes, paper.slots(choices[0])) if architecture.paper else Network(*sizes)
+        if start:
+            network.restore(start.weights, vocabulary.encode([start.vocabulary.settings])[0])
+        taught, held_out = (Tensors(some, vocabulary, inputs) for some in (training, validation))
+        best = None
+        for epoch in descend(network, taught, epochs, loss, fine_tuning=start is not None):
+            verdict = _judge(network, held_out, loss, epoch)
+            if best is None or verdict.key < best[0].key:
+                best = verdict, network.export()
+            on_epoch(verdict)
+    if best is None:
+        raise ValueError("training needs at least one epoch")
+    verdict, weights = best
 
     examples = [*training, *validation]
     worked = {choice for one in examples for choice, seconds in one.seconds.items() if seconds < torch.inf}
+    threads = [round(2 ** example.inputs["threads"]) for example in training]
+    record = {**(provenance or {}), "epochs": epochs, "seed": seed, "validation": asdict(verdict)}
+    if start:
+        worked.update(map(start.vocabulary.decode, start.graph.tokens))
+        threads += start.trained_threads
+        record["fine_tuned_from"] = {"hash": start.hash, **start.provenance}
+    record["threads"] = [min(threads), max(threads)]
     tokens = vocabulary.encode(sorted(worked))
     tokens = tokens[(tokens != UNKNOWN).all(axis=1)]
-    graph = build_graph(tokens, forward.embed(weights, tokens), seed)
-    record = {**(provenance or {}), "epochs": epochs, "seed": seed, "validation": asdict(verdict)}
-    return CostModel(operation, architecture, INPUTS, vocabulary, weights, graph, record)
+    graph = build_graph(tokens, (paper.embed if architecture.paper else forward.embed)(weights, tokens), seed)
+    return CostModel(operation, architecture, inputs, vocabulary, weights, graph, record)
 
 
-@contextmanager
-def _repeatable(seed: int) -> Iterator[None]:
-    """One thread, too: the products are small, and a team stalls badly on a machine that is also in use."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)
+def _as_permutations(example: Example) -> Example:
+    seconds = {paper.as_permutations(choice): time for choice, time in example.seconds.items()}
+    return replace(example, seconds=seconds)
 
 
-def _descend(
-    network: Network, taught: _Tensors, held_out: _Tensors, epochs: int, on_epoch: Callable[[Verdict], None]
-) -> tuple[Verdict, forward.Weights]:
-    with torch.no_grad():
-        patterns = network.patterns(taught.sites)
-    network.calibrate(patterns, taught.inputs)
-    rest = [weight for name, weight in network.named_parameters() if not name.startswith("waconet.")]
-    groups: list[dict[str, Any]] = [
-        {"params": rest},
-        {"params": network.waconet.parameters(), "lr": _WACONET_RATE},
-    ]
-    optimiser = torch.optim.AdamW(groups, lr=_RATE, weight_decay=_WEIGHT_DECAY, fused=True)
-    annealing = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs)
-
-    def step(batch: Tensor, described: Tensor) -> None:
-        optimiser.zero_grad()
-        costs = network(described, taught.inputs[batch], taught.tokens[batch])
-        hinge_loss(costs, taught.seconds[batch]).backward()
-        optimiser.step()
-
-    best = None
-    for epoch in range(1, epochs + 1):
-        network.train()
-        for batch in torch.randperm(len(patterns)).split(_BATCH):
-            described = network.patterns([taught.sites[number] for number in batch.tolist()])
-            patterns[batch] = described.detach()
-            step(batch, described)
-        for _ in range(_REPLAYS):
-            for batch in torch.randperm(len(patterns)).split(_BATCH):
-                step(batch, patterns[batch])
-        annealing.step()
-        verdict = _judge(network, held_out, epoch)
-        if best is None or verdict.key < best[0].key:
-            best = verdict, network.export()
-        on_epoch(verdict)
-    if best is None:
-        raise ValueError("training needs at least one epoch")
-    return best
-
-
-@torch.no_grad()
-def _judge(network: Network, held_out: _Tensors, epoch: int) -> Verdict:
-    network.eval()
-    costs = network(network.patterns(held_out.sites), held_out.inputs, held_out.tokens)
-    loss = hinge_loss(costs, held_out.seconds.masked_fill(held_out.unknown, torch.nan))
+def _judge(network: Network, held_out: Tensors, loss: Loss, epoch: int) -> Verdict:
+    costs = held_out.costs(network)
+    lost = loss(costs, held_out.seconds.masked_fill(held_out.unknown, torch.nan))
     # The model would never propose these, so where one is the fastest that counts against it.
     costs = costs.masked_fill(held_out.unknown, torch.finfo(costs.dtype).max)
     return Verdict(
-        epoch, float(loss), regret(costs, held_out.seconds, 1), regret(costs, held_out.seconds, 10)
+        epoch, float(lost), regret(costs, held_out.seconds, 1), regret(costs, held_out.seconds, 10)
     )

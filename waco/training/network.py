@@ -1,6 +1,6 @@
 """The whole cost model in torch. `waco.model.forward` is the same in NumPy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -30,7 +30,7 @@ class Network(nn.Module):
     def __init__(self, architecture: Architecture, inputs: int, settings: int) -> None:
         super().__init__()
         hidden, embedding = architecture.hidden, architecture.embedding
-        self.waconet = WACONet(architecture)
+        self.waconet: nn.Module = WACONet(architecture)
         self.from_pattern = nn.Linear(architecture.pooled, hidden)
         self.from_inputs = nn.Linear(inputs, hidden)
         self.to_feature = nn.Linear(hidden, embedding)
@@ -54,6 +54,22 @@ class Network(nn.Module):
         self.input_mean = inputs.mean(dim=0)
         spread = inputs.std(dim=0, correction=0)
         self.input_scale = torch.where(self.input_high > self.input_low, 1 / spread.clamp(min=0.05), 0)
+
+    @torch.no_grad()
+    def widen(self, inputs: Tensor) -> None:
+        """Extend the inputs' ranges. One that varies for the first time starts with no effect."""
+        self.input_low = torch.minimum(self.input_low, inputs.amin(dim=0))
+        self.input_high = torch.maximum(self.input_high, inputs.amax(dim=0))
+        new = (self.input_scale == 0) & (self.input_high > self.input_low)
+        self.input_scale[new] = 2 / (self.input_high - self.input_low)[new].clamp(min=0.1)
+        self.from_inputs.weight[:, new] = 0
+
+    def restore(self, weights: Mapping[str, np.ndarray], rows: np.ndarray) -> None:
+        """Load exported weights, whose settings now have the numbers `rows`."""
+        state = {name: torch.tensor(array) for name, array in weights.items()}
+        table = self.settings.weight.detach().clone()
+        table[torch.from_numpy(rows).long()] = state["settings.weight"][1:]
+        self.load_state_dict(state | {"settings.weight": table})
 
     def patterns(self, sites: Sequence[Sites]) -> Tensor:
         """WACONet's output, each layer as a direction and a log magnitude.

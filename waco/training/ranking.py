@@ -26,6 +26,23 @@ def hinge_loss(costs: Tensor, seconds: Tensor) -> Tensor:
     return ((weight * hinge).sum(dim=(1, 2)) / weight.sum(dim=(1, 2)).clamp(min=1e-12)).mean()
 
 
+def plain_hinge_loss(costs: Tensor, seconds: Tensor) -> Tensor:
+    """The paper's loss: the same hinge, with every pair counting alike."""
+    return _mean_over_pairs(torch.relu(1 + costs[:, :, None] - costs[:, None, :]), seconds, 1.0)
+
+
+def misordered(costs: Tensor, seconds: Tensor) -> float:
+    """The share of pairs, near ties apart, that the costs put the wrong way round. Chance gives a half."""
+    return float(
+        _mean_over_pairs((1 + (costs[:, :, None] - costs[:, None, :]).sign()) / 2, seconds, NEAR_TIE)
+    )
+
+
+def _mean_over_pairs(values: Tensor, seconds: Tensor, ratio: float) -> Tensor:
+    faster = seconds[:, :, None] * ratio < seconds[:, None, :]
+    return ((values * faster).sum(dim=(1, 2)) / faster.sum(dim=(1, 2)).clamp(min=1)).mean()
+
+
 def regret(costs: Tensor, seconds: Tensor, count: int) -> float:
     """The mean share of the best measured speed that is lost by timing only the `count` cheapest."""
     cheapest = torch.where(seconds.isnan(), torch.inf, costs).argsort(dim=1, stable=True)[:, :count]

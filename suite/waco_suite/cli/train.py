@@ -29,13 +29,24 @@ def command(
     seed: Annotated[
         int, typer.Option(min=0, max=2**63 - 1, metavar="N", help="Seeds the weights, batches and graph.")
     ] = 0,
+    start: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="MODEL", help="Fine-tune a model file, a folder of them, or the word shipped."
+        ),
+    ] = None,
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Train the paper's network on its family, for waco-paper.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Train a cost model for each operation on samples from waco collect."""
     if missing := [name for name in ("torch", "hnswlib") if importlib.util.find_spec(name) is None]:
         raise InputError(f"training needs {' and '.join(missing)}: pip install 'waco-bench[train]'")
 
+    from waco.model import load_model
     from waco.model.architecture import Architecture
+    from waco.model.paper import FAMILY
     from waco.model.storage import model_file, write_model
     from waco_kernels.notation.problem import Problem
     from waco_suite.running.collect_examples import Corpus, divide
@@ -46,11 +57,20 @@ def command(
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and --out names a folder")
     measured = read_samples(samples)
+    measured = measured.in_family(FAMILY) if paper else measured
     if not measured:
-        raise InputError(f"no samples in {', '.join(map(str, samples))}")
+        kind = " of the paper family" if paper else ""
+        raise InputError(f"no samples{kind} in {', '.join(map(str, samples))}")
     labels = measured.operations if ops is None else options.split_list("--ops", ops)
     orders = {str(problem.name): problem.order for problem in map(Problem.parse, labels)}
     divisions = {operation: divide(measured, operation, seed) for operation in orders}
+    architectures = {name: Architecture.for_order(order, paper) for name, order in orders.items()}
+    parents = {}
+    for operation in orders if start is not None else ():
+        place = None if start == "shipped" and not Path(start).exists() else start
+        if (parent := load_model(operation, place, paper=paper)) is None:
+            raise InputError(f"no model for {operation} is shipped")
+        parents[operation], architectures[operation] = parent, parent.architecture
     patterns = Corpus(corpus or [])
     results = {}
     with Progress() as progress:
@@ -60,7 +80,8 @@ def command(
         )
         examples = {
             operation: [
-                one.examples(keys, patterns, progress.advance) for keys in (one.training, one.validation)
+                one.examples(keys, patterns, architectures[operation], progress.advance)
+                for keys in (one.training, one.validation)
             ]
             for operation, one in divisions.items()
         }
@@ -76,15 +97,16 @@ def command(
             progress.stage(f"Training {operation}", epochs)
             model = fit(
                 operation,
-                Architecture.for_order(orders[operation]),
+                architectures[operation],
                 training,
                 validation,
                 epochs=epochs,
                 seed=seed,
+                start=parents.get(operation),
                 provenance=divisions[operation].provenance() | {"software": describe_software()},
                 on_epoch=show,
             )
-            file = model_file(out, operation)
+            file = model_file(out, operation, paper=paper)
             write_model(model, file)
             results[operation] = {"file": str(file), "choices": len(model.graph), **model.provenance}
 

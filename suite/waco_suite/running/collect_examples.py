@@ -31,19 +31,22 @@ class Corpus:
         self._files = [source for source in found if source.split != "test"]
         self._generated = [source for suite in SUITES.values() for source in suite()]
         self._hashes: dict[Source, str | None] = {}
-        self._read: dict[str, tuple[Sites, dict[str, float]]] = {}
+        self._read: dict[tuple[str, Architecture], tuple[Sites, dict[str, float]]] = {}
         self._target = Target.detect()
 
-    def describe(self, origin: Origin) -> tuple[Sites, dict[str, float]]:
-        if origin.pattern_hash not in self._read:
-            pattern = self._find(origin)
-            if origin.augmentation is not None:
-                pattern = augment(pattern, origin.augmentation)
-            if pattern.pattern_hash != origin.pattern_hash:
-                raise InputError(f"augmenting {origin.source} no longer gives the pattern that was measured")
-            sites = find_sites(pattern, Architecture.for_order(pattern.order), self._target)
-            self._read[origin.pattern_hash] = sites, pattern_inputs(pattern)
-        return self._read[origin.pattern_hash]
+    def pattern(self, origin: Origin) -> Sparse:
+        pattern = self._find(origin)
+        if origin.augmentation is not None:
+            pattern = augment(pattern, origin.augmentation)
+        if pattern.pattern_hash != origin.pattern_hash:
+            raise InputError(f"augmenting {origin.source} no longer gives the pattern that was measured")
+        return pattern
+
+    def describe(self, origin: Origin, architecture: Architecture) -> tuple[Sites, dict[str, float]]:
+        if (key := (origin.pattern_hash, architecture)) not in self._read:
+            pattern = self.pattern(origin)
+            self._read[key] = find_sites(pattern, architecture, self._target), pattern_inputs(pattern)
+        return self._read[key]
 
     def _find(self, origin: Origin) -> Sparse:
         """The hash decides. The name only says where to look first, since files get renamed."""
@@ -77,11 +80,15 @@ class Division:
     validation: list[tuple[Origin, Setting]]
 
     def examples(
-        self, keys: Sequence[tuple[Origin, Setting]], corpus: Corpus, advance: Callable[[], None]
+        self,
+        keys: Sequence[tuple[Origin, Setting]],
+        corpus: Corpus,
+        architecture: Architecture,
+        advance: Callable[[], None],
     ) -> list[Example]:
         examples = []
         for origin, setting in keys:
-            sites, inputs = corpus.describe(origin)
+            sites, inputs = corpus.describe(origin, architecture)
             problem = Problem.parse(setting.op, setting.dtype)
             about = setting_inputs(
                 problem.width, problem.dtype.itemsize, setting.threads, setting.vector_bytes

@@ -84,6 +84,12 @@ class Samples:
         trials = {key: found for key, found in self.trials.items() if key[1].operation == operation}
         return Samples(trials, {setting.machine: self.machines[setting.machine] for _, setting in trials})
 
+    def in_family(self, family: str) -> Samples:
+        kept = Samples(machines=self.machines)
+        for key, trials in self.trials.items():
+            kept.add(*key, (trial for trial in trials.values() if trial.family == family))
+        return kept
+
     @property
     def operations(self) -> list[str]:
         return sorted({setting.operation for _, setting in self.trials})

@@ -1,0 +1,42 @@
+"""WACO as published: the paper's space, its network, its walk, and a race of ten finalists."""
+
+from pathlib import Path
+
+from waco.model import load_model
+from waco.search.tuning import Tuning, conclude
+from waco.search.walk import walk
+from waco_kernels.errors import InputError
+from waco_kernels.measure.objective import Objective
+from waco_kernels.measure.phases import Phases
+from waco_kernels.notation.problem import Problem
+from waco_kernels.packing.sparse import Sparse
+from waco_kernels.runtime.target import Target
+from waco_kernels.schedule.space import Space
+from waco_kernels.schedule.value import Schedule
+
+FINALISTS = 10
+_WALKED = 200
+
+
+def search_as_published(
+    sparse: Sparse, problem: Problem, target: Target, *, model: Path | None = None, seed: int = 0
+) -> Tuning:
+    """The finalists are simply the cheapest distinct schedules that the matrix admits."""
+    phases, space = Phases(), Space(sparse, problem, target)
+    with phases("feature"):
+        cost_model = load_model(problem.name, model, paper=True) if problem.name else None
+        if cost_model is None:
+            raise InputError(f"there is no model of the paper's space for {problem.label}")
+        feature = cost_model.feature(sparse, problem, target)
+    finalists: list[Schedule] = []
+    with phases("walk"):
+        for choice, _ in walk(cost_model, feature, _WALKED):
+            if (schedule := space.build(choice)) not in finalists and space.admits(schedule):
+                finalists.append(schedule)
+            if len(finalists) == FINALISTS:
+                break
+    if not finalists:
+        raise InputError("every schedule that the paper's model proposes is too wasteful for this pattern")
+    objective = Objective(sparse, problem, target, seed, phases)
+    objective.measure(finalists)
+    return conclude(sparse, problem, target, objective, phases, cost_model.hash)
