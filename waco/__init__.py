@@ -1,0 +1,26 @@
+"""Sparse kernels, tuned in format and schedule together for each matrix.
+
+    op = waco.tune(A)
+    y = op @ x
+
+What `__all__` lists is public. Everything else is internal.
+"""
+
+from waco.api import compile, space, tune
+from waco.operator import Operator
+from waco.readers import read
+from waco_kernels.errors import CompilerError, InputError
+from waco_kernels.notation.symbolic import symbol
+from waco_kernels.schedule.value import Schedule
+
+__all__ = [
+    "CompilerError",
+    "InputError",
+    "Operator",
+    "Schedule",
+    "compile",
+    "read",
+    "space",
+    "symbol",
+    "tune",
+]

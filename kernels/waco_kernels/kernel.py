@@ -24,6 +24,9 @@ from waco_kernels.schedule.families.plain import plain_schedule
 from waco_kernels.schedule.nest import Nest, nests
 from waco_kernels.schedule.value import Schedule
 
+# Raise this when generated code changes speed enough that stored plans should be searched for again.
+GENERATOR_VERSION = 1
+
 
 @dataclass(frozen=True)
 class Kernel:

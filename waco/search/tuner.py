@@ -1,24 +1,31 @@
 """WACO's search: one feature of the pattern, a walk by predicted cost, and a race of the finalists."""
 
-from collections import Counter
+import math
+from time import perf_counter as clock
+from dataclasses import replace
 from pathlib import Path
 
-from waco.model import load_model
+from waco.model import CostModel
+from waco.search.ranking import diverse, model_for, predicted
 from waco.search.tuning import Tuning, conclude
-from waco.search.walk import walk
-from waco_kernels.errors import InputError
 from waco_kernels.measure.objective import Objective
 from waco_kernels.measure.phases import Phases
 from waco_kernels.notation.problem import Problem
 from waco_kernels.packing.sparse import Sparse
 from waco_kernels.runtime.target import Target
+from waco_kernels.schedule.families.plain import plain_schedule
 from waco_kernels.schedule.knobs import Choice
 from waco_kernels.schedule.space import Space
 from waco_kernels.schedule.value import Schedule
 
 __all__ = ["Tuning", "search"]
 
-_WALKED = 200
+# Rough costs in seconds. They only plan a budget, and choose no schedule but between one thread and several.
+_COMPILE = 0.25
+_PACK_NONZERO = 6e-8
+_CSR_NONZERO, _CSR_BYTE = 1e-9, 4e-11
+_WORTH_THREADS = 1e-5
+_EXPECTED_SAVING = 0.5  # Of CSR's time.
 
 
 def search(
@@ -29,25 +36,79 @@ def search(
     measure: int = 10,
     model: Path | None = None,
     seed: int = 0,
+    budget: float | None = None,
+    calls: int | None = None,
 ) -> Tuning:
-    """With `measure=0` the model alone decides. An expression with no model races the shortlist."""
+    """With `measure=0` the model alone decides. Plain CSR is built however small the budget."""
     phases, space = Phases(), Space(sparse, problem, target)
+    csr_seconds = _csr_seconds(sparse, problem)
+    allowed = math.inf if budget is None else budget
+    if calls is not None:
+        allowed = min(allowed, _EXPECTED_SAVING * calls * csr_seconds / target.threads)
+    deadline = clock() + allowed
+    packing = _PACK_NONZERO * sparse.nnz
+    plain = plain_schedule(problem, parallel=target.threads > 1 and csr_seconds > _WORTH_THREADS)
+    if allowed < _COMPILE + 2 * packing:
+        return replace(conclude(sparse, problem, target, plain, phases), hurried=True)
+
     with phases("feature"):
-        cost_model = load_model(problem.name, model) if problem.name else None
+        cost_model = model_for(problem, model)
         feature = cost_model.feature(sparse, problem, target) if cost_model else None
     with phases("walk"):
         if cost_model is None or feature is None:
-            ranked = space.shortlist()
+            costs = dict.fromkeys(reversed(space.shortlist()), 0.0)
         else:
-            ranked = [choice for choice, _ in walk(cost_model, feature, _WALKED)]
-        finalists = _finalists(space, ranked, measure)
+            costs = predicted(cost_model, feature, space)
+        chosen = diverse(space, costs, max(1, measure - 1))
+    finalists = list(dict.fromkeys([*list(chosen)[:1], plain, *chosen]))
     model_hash = cost_model.hash if cost_model else None
-    if not measure:
-        return conclude(sparse, problem, target, finalists[0], phases, model_hash)
+
+    batch_seconds = _COMPILE + target.threads * (packing + 10 * csr_seconds)
+    if not measure or clock() + batch_seconds + 20 * csr_seconds + packing > deadline:
+        return replace(
+            conclude(sparse, problem, target, finalists[0], phases, model_hash), hurried=bool(measure)
+        )
+
     objective = Objective(sparse, problem, target, seed, phases)
-    objective.measure(finalists)
-    return conclude(sparse, problem, target, objective, phases, model_hash)
+    reserve = packing + 20 * csr_seconds  # For the last round, and packing the winner.
+    finished = _race(objective, finalists, target.threads, deadline - reserve, batch_seconds)
+    if finished and cost_model and (best := objective.fastest()) in chosen:
+        variants = _untrained_variants(space, chosen[best], cost_model, target, csr_seconds)
+        finished = _race(objective, variants, target.threads, deadline - reserve, batch_seconds)
+    return replace(conclude(sparse, problem, target, objective, phases, model_hash), hurried=not finished)
 
 
-def _finalists(space: Space, ranked: list[Choice], count: int) -> list[Schedule]:
-    return [space.build(choice) for choice in ranked[: max(1, count)]]
+def _csr_seconds(sparse: Sparse, problem: Problem) -> float:
+    """About one thread's time for a call in plain CSR."""
+    dense_bytes = (problem.width or 0) ** len(problem.expression.dense_indices) * problem.dtype.itemsize
+    return (sparse.nnz + sparse.shape[0]) * (_CSR_NONZERO + _CSR_BYTE * dense_bytes)
+
+
+def _race(
+    objective: Objective, schedules: list[Schedule], threads: int, deadline: float, expected: float
+) -> bool:
+    """Measure in order while there is time for another batch. Returns whether all were measured."""
+    step = max(1, len(schedules)) if math.isinf(deadline) else threads
+    for start in range(0, len(schedules), step):
+        began = clock()
+        if objective.results and began + expected > deadline:
+            return False
+        objective.measure(schedules[start : start + step])
+        expected = max(expected, clock() - began)
+    return True
+
+
+def _untrained_variants(
+    space: Space, choice: Choice, model: CostModel, target: Target, csr_seconds: float
+) -> list[Schedule]:
+    """The leader, changed along the knobs that the model's training can't speak for here."""
+    knobs = set()
+    if target.threads > model.trained_threads[1] or csr_seconds < 10 * _WORTH_THREADS:
+        knobs.add("threads")
+    machines = model.provenance.get("machines", {}).values()
+    if target.cpu not in {f"{machine.get('cpu')} ({machine.get('generation')})" for machine in machines}:
+        knobs |= {"gather", "masked", "registers", "span"}
+    changed = (
+        each for each in space.neighbours(choice) if any(name in knobs for name, _ in set(each) - set(choice))
+    )
+    return list(filter(space.admits, map(space.build, changed)))

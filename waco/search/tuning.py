@@ -23,6 +23,7 @@ class Tuning:
     stored_bytes: int
     model_hash: str | None = None
     measurements: tuple[Measurement, ...] = ()
+    hurried: bool = False  # Whether the budget cut the search short.
 
 
 def conclude(

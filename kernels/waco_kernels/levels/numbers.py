@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 Integer = int | str
+_LANE = "@"
 
 
 def add(left: Integer, right: Integer) -> Integer:
@@ -39,34 +40,49 @@ class Table:
 
 @dataclass(frozen=True)
 class Number:
-    """In each lane: `base + step * lane + table[lane]`."""
+    """In each lane: `base + step * lane + table[lane]`, the forms that vector loads can use.
+
+    Any other is a `formula`, with a mark where the lane goes, and is computed lane by lane.
+    """
 
     base: Integer
     step: int = 0
     table: Table | None = None
+    formula: str = ""
 
     @property
     def varies(self) -> bool:
-        return bool(self.step or self.table)
+        return bool(self.step or self.table or self.formula)
 
     def lane(self, lane: Integer) -> Integer:
+        if self.formula:
+            return self.formula.replace(_LANE, str(lane))
         linear = add(self.base, times(self.step, lane))
         if self.table is None:
             return linear
         return add(linear, f"(int64_t){self.table.array}[{add(self.table.start, lane)}]")
 
     def plus(self, other: Number) -> Number:
-        assert not (self.table and other.table)
+        if self.formula or other.formula or (self.table and other.table):
+            return _by_lane(add(self.lane(_LANE), other.lane(_LANE)))
         return Number(add(self.base, other.base), self.step + other.step, self.table or other.table)
 
     def scaled(self, factor: Integer) -> Number:
-        assert self.table is None and (not self.step or isinstance(factor, int))
-        return replace(self, base=times(self.base, factor), step=self.step and self.step * int(factor))
+        if not self.varies:
+            return Number(times(self.base, factor))
+        if self.formula or self.table or not isinstance(factor, int):
+            return _by_lane(times(self.lane(_LANE), factor))
+        return Number(times(self.base, factor), self.step * factor)
+
+
+def _by_lane(formula: Integer) -> Number:
+    return Number(0, formula=str(formula))
 
 
 def lookup(array: str, position: Number, bits: int, span: int | None = None) -> Number:
-    """`array[position]`, where the lanes' positions are equal or consecutive."""
-    assert position.table is None and position.step in (0, 1)
-    if position.step:
+    """`array[position]`."""
+    if not position.varies:
+        return Number(f"(int64_t){array}[{position.base}]")
+    if position == Number(position.base, step=1):
         return Number(0, table=Table(array, position.base, bits, span))
-    return Number(f"(int64_t){array}[{position.base}]")
+    return _by_lane(f"(int64_t){array}[{position.lane(_LANE)}]")

@@ -15,7 +15,7 @@ from waco_kernels.lowering.reading import combine, evaluate, stored_value
 from waco_kernels.lowering.scope import Point, Scope
 from waco_kernels.lowering.tile import Tile
 from waco_kernels.lowering.tree import For, Value
-from waco_kernels.lowering.unrolling import may_overrun, pieces, spread
+from waco_kernels.lowering.unrolling import may_overrun, pieces, spread, walks_stored
 from waco_kernels.notation.tree import Node, indices_of
 from waco_kernels.schedule.value import INNER, LANES, MASK, OUTER, SERIAL, WINDOW, Axis, Loop
 
@@ -56,14 +56,13 @@ def _descend(state: _Descent) -> None:
         state.tile.add(terms)
     else:
         loop = nest.part.loops[state.depth]
-        level = nest.walked.get(loop.axis)
         if loop.axis.kind == MASK:
             for mask in range(1, nest.extent(loop.axis)):
                 _enter(state, [point.bind(loop.axis, Number(mask)) for point in state.points])
         elif loop.static:
             _enter(state, spread(state.scope, loop, state.points, state.tile is not None))
-        elif level is not None and nest.part.levels[level].kind != "U":
-            _walk(state, loop, level)
+        elif walks_stored(state.scope, loop):
+            _walk(state, loop, nest.walked[loop.axis])
         else:
             _count(state, loop)
 
@@ -153,7 +152,7 @@ def _stops_at_edge(scope: Scope, loop: Loop, index: str) -> bool:
     """Whether the loop's own end keeps the index inside, with no test in its body."""
     nest = scope.nest
     outer, inner = nest.axes_of(index)
-    if loop.axis != inner or outer.kind not in (OUTER, WINDOW):
+    if loop.axis != inner or outer.kind not in (OUTER, WINDOW) or walks_stored(scope, loop):
         return False
     return index in nest.expression.dense_indices or loop.role == SERIAL
 

@@ -1,7 +1,6 @@
 """Dense operands and stored values, as scalars or vectors."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from waco_kernels.levels.numbers import Integer, Number, add, times
 from waco_kernels.lowering.scope import Point, Scope
@@ -85,7 +84,7 @@ def _load(scope: Scope, access: Access, point: Point) -> Value:
         row = add(array, flatten([*safe(0)[:-1], 0], sizes))
         if last.table is not None and not last.step and access.indices[-1] not in point.loose:
             return _indirect(scope, row, last, lanes, access.indices[-1])
-        if last == replace(last, step=1, table=None):
+        if last == Number(last.base, step=1):
             if access.indices[-1] in point.loose:
                 return Value(f"span{lanes}({row}, {last.base}, {scope.size(access.indices[-1])})", lanes)
             return Value(f"load{lanes}({add(row, last.base)})", lanes)

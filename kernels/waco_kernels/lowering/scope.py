@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from waco_kernels.levels.kind import Stored
-from waco_kernels.levels.numbers import Integer, Number, add, lookup
+from waco_kernels.levels.numbers import Integer, Number, lookup
 from waco_kernels.lowering.tree import Builder
 from waco_kernels.runtime.target import VectorUnit
 from waco_kernels.schedule.nest import Nest
@@ -104,7 +104,7 @@ class Scope:
         if first.kind == OUTER:
             start = start.scaled(self.split(index))
         elif first.kind == DIAGONAL:
-            start = replace(start, base=add(start.base, 1 - self.nest.splits[second.index]))
+            start = start.plus(Number(1 - self.nest.splits[second.index]))
         return start.plus(point.axes[second])
 
     def coordinate(self, point: Point, index: str) -> Number:

@@ -25,10 +25,16 @@ def pieces(length: int, vector: int, overlap: bool = False) -> list[tuple[int, i
     return found
 
 
+def walks_stored(scope: Scope, loop: Loop) -> bool:
+    """Whether the loop steps through a level's stored positions, and so meets only what is present."""
+    level = scope.nest.walked.get(loop.axis)
+    return level is not None and scope.nest.part.levels[level].kind not in "UM"
+
+
 def may_overrun(scope: Scope, loop: Loop, point: Point) -> list[str]:
     """The indices that this loop completes, if a block at the edge can take them outside the operands."""
     nest = scope.nest
-    found = []
+    stored, found = [level.axis for level in nest.part.levels], []
     for index in nest.expression.indices:
         axes = nest.axes_of(index)
         if len(axes) == 1 or loop.axis not in axes or not scope.knows(point, index):
@@ -36,7 +42,7 @@ def may_overrun(scope: Scope, loop: Loop, point: Point) -> list[str]:
         if index in nest.expression.dense_indices:
             if not loop.static and nest.sizes[index] % nest.splits[index]:
                 found.append(index)
-        elif loop.axis not in nest.walked or nest.part.levels[nest.walked[loop.axis]].kind in "UM":
+        elif not walks_stored(scope, loop) or not set(axes) <= set(stored[: nest.walked[loop.axis] + 1]):
             found.append(index)
     return found
 

@@ -60,6 +60,9 @@ class Objective:
                 self.results[schedule] = self._measure(schedule)
         return [self.results[schedule] for schedule in schedules]
 
+    def fastest(self) -> Schedule | None:
+        return self._contenders[0][1].schedule if self._contenders else None
+
     def winner(self) -> Schedule | None:
         """The fastest, after the closest few have raced again in interleaved rounds."""
         if not self._contenders:

@@ -17,9 +17,13 @@ def cpu_name() -> str:
     """Cloud hosts give several generations one name, so the family and model follow it."""
     pairs = (line.partition(":") for line in _read(Path("/proc/cpuinfo")).splitlines())
     facts = {key.strip(): value.strip() for key, _, value in pairs}
-    details = [f"{key} {facts[key]}" for key in ("cpu family", "model", "CPU part") if key in facts]
+    details = [
+        f"{key} {facts[key]}"
+        for key in ("cpu family", "model", "stepping", "CPU implementer", "CPU part")
+        if key in facts
+    ]
     name = facts.get("model name", "unknown")
-    return f"{name} ({', '.join(details).removeprefix('cpu ')})" if details else name
+    return f"{name} ({', '.join(details)})" if details else name
 
 
 @cache

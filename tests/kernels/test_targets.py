@@ -1,0 +1,155 @@
+"""Every vector unit and compiler gives the same answers, whatever this machine has."""
+
+import os
+import platform
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import assert_close, dense_answer, masks, operands_of, precompiled, sparse_of
+
+from waco_kernels.kernel import bind_arguments, build, generate
+from waco_kernels.notation.problem import Problem
+from waco_kernels.packing.packed import pack
+from waco_kernels.runtime.target import UNITS, Target
+from waco_kernels.runtime.toolchain import Compiler
+from waco_kernels.schedule.nest import nests
+from waco_kernels.schedule.space import Space
+
+SUPPORT = Path(__file__).parents[1] / "support"
+ARM_COMPILER = "aarch64-linux-gnu-gcc"
+
+# Between them, these use every function of a unit's header.
+CHOICES = {
+    "spmv": [
+        "slices across=1v gather=yes",
+        "slices across=2v gather=yes bits=32 long=32",
+        "windows span=1",
+        "windows span=2",
+        "windows span=4",
+        "diagonals masked=yes",
+        "columns vectors=0.5 masked=yes",
+    ],
+    "spmm:80": ["rows stream=yes prefetch=8"],
+    "sddmm:37": ["rows unroll=2"],
+}
+
+
+def needs(*programs):
+    """CI installs all of them, so there a missing one fails the test."""
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(
+        bool(missing) and not os.environ.get("CI"), reason=f"needs {', '.join(missing)}"
+    )
+
+
+x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+dtypes = pytest.mark.parametrize("dtype", ["float32", "float64"])
+
+
+def cases(target, dtype):
+    dense, sparse = sparse_of(masks(2)["banded"], dtype)
+    for label, spellings in CHOICES.items():
+        problem = Problem.parse(label, dtype)
+        space, operands = Space(sparse, problem, target), operands_of(problem, dense.shape)
+        choices = [tuple(tuple(word.split("=")) for word in f"family={each}".split()) for each in spellings]
+        yield (
+            problem,
+            sparse,
+            list(map(space.build, choices)),
+            operands,
+            dense_answer(problem, dense, operands),
+        )
+
+
+def check(target, dtype):
+    for problem, sparse, schedules, operands, expected in cases(target, dtype):
+        for schedule in precompiled(schedules, problem, sparse.shape, target):
+            call = build(sparse, problem, schedule, target).call
+            assert_close(call(*operands), expected, schedule)
+            for shift in (16, problem.dtype.itemsize):  # A streaming store has a path for each alignment.
+                raw = np.zeros(expected.size * problem.dtype.itemsize + 128, np.uint8)
+                out = (
+                    raw[-raw.ctypes.data % 64 + shift :][: raw.size - 128].view(dtype).reshape(expected.shape)
+                )
+                assert_close(call(*operands, out=out), expected, schedule)
+
+
+@dtypes
+@pytest.mark.parametrize("unit", ["avx2", "portable"])
+def test_a_narrower_unit_by_compiler_flag(unit, dtype):
+    native = Target.detect(2)
+    if unit == "avx2" and not native.unit.name.startswith("avx"):
+        pytest.skip("needs AVX2")
+    check(replace(native, unit=UNITS[unit]), dtype)
+
+
+@needs("clang")
+@dtypes
+def test_clang(dtype):
+    check(Target.detect(2, "clang"), dtype)
+
+
+@x86
+@needs("gcc")
+@dtypes
+def test_avx512_with_its_intrinsics_modelled(dtype):
+    flags = ("-mavx", "-Wno-psabi", "-include", str(SUPPORT / "avx512_model.h"))
+    check(Target(replace(UNITS["avx512"], flags=flags), Compiler.find("gcc"), 2), dtype)
+
+
+@x86
+@dtypes
+@pytest.mark.parametrize("compiler", [pytest.param(name, marks=needs(name)) for name in ("gcc", "clang")])
+def test_avx512_compiles_to_its_instructions(compiler, dtype, tmp_path):
+    target = Target(UNITS["avx512"], Compiler.find(compiler), 2)
+    assembly = ""
+    for problem, sparse, schedules, _, _ in cases(target, dtype):
+        for schedule in schedules[::3] + schedules[5:6]:
+            (tmp_path / "kernel.c").write_text(generate(schedule, problem, sparse.shape, target.unit).text)
+            assembly += target.compiler.run("-S", "-o", "-", str(tmp_path / "kernel.c"), *target.flags)
+    wide = [line for line in assembly.splitlines() if "%zmm" in line]
+    for instruction in ("vfmadd", "vgather", "vexpand", "vperm", "vmovnt"):
+        assert any(instruction in line for line in wide), instruction
+
+
+@x86
+@needs(ARM_COMPILER, "qemu-aarch64")
+@dtypes
+def test_neon_under_qemu(dtype, tmp_path):
+    target = Target(UNITS["neon"], Compiler.find(ARM_COMPILER), 2)
+    target.compiler.run(str(SUPPORT / "run_foreign.c"), "-o", str(tmp_path / "run"), "-ldl")
+
+    def run(number, problem, sparse, schedule, operands, expected):
+        source, parts = (
+            generate(schedule, problem, sparse.shape, target.unit),
+            nests(schedule, problem, sparse.shape),
+        )
+        (code := tmp_path / f"{problem.name}{number}.c").write_text(source.text)
+        target.compiler.run("-shared", "-fPIC", str(code), "-o", f"{code}.so", *target.flags)
+        arguments, scratch = bind_arguments(source, parts, pack(parts, sparse, 2), 2)
+        arrays = [*operands, np.full(expected.shape, np.nan, dtype), np.zeros(scratch, np.uint8)]
+        words, image = [source.phases, len(arguments), len(arrays)], bytearray(4096)
+        for each in (*arguments, *arrays):
+            words += [len(image), 1] if isinstance(each, np.ndarray) else [each, 0]
+            if isinstance(each, np.ndarray):
+                image += each.tobytes() + bytes(512 + -each.nbytes % 64)
+        image[: 8 * len(words)] = np.array(words, "<i8").tobytes()
+        command = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", tmp_path / "run", f"{code}.so"]
+        after = subprocess.run(command, input=bytes(image), stdout=subprocess.PIPE, check=True).stdout
+        assert_close(
+            np.frombuffer(after, dtype, expected.size, words[-4]).reshape(expected.shape), expected, schedule
+        )
+
+    with ThreadPoolExecutor(2) as pool:
+        for problem, sparse, schedules, operands, expected in cases(target, dtype):
+            jobs = [
+                pool.submit(run, n, problem, sparse, each, operands, expected)
+                for n, each in enumerate(schedules)
+            ]
+            for job in jobs:
+                job.result()

@@ -1,0 +1,59 @@
+"""Stored plans: the schedule that a search chose, kept for the next time that the same is asked."""
+
+import contextlib
+import hashlib
+import json
+from pathlib import Path
+
+from waco.search.ranking import model_for
+from waco.search.tuner import search
+from waco.search.tuning import Tuning, conclude
+from waco_kernels.files import write_atomically
+from waco_kernels.kernel import GENERATOR_VERSION
+from waco_kernels.measure.phases import Phases
+from waco_kernels.notation.problem import Problem
+from waco_kernels.packing.sparse import Sparse
+from waco_kernels.runtime.build import cache_folder
+from waco_kernels.runtime.target import Target
+from waco_kernels.schedule.text import read
+
+VERSION = 1
+
+
+def planned_search(
+    sparse: Sparse,
+    problem: Problem,
+    target: Target,
+    *,
+    measure: int,
+    model: Path | None,
+    budget: float | None,
+    calls: int | None,
+) -> Tuning:
+    """Follow the stored plan if there is one. Otherwise search, and store the choice unless it was hurried."""
+    cost_model = model_for(problem, model)
+    expression = problem.expression
+    key = {
+        "pattern": sparse.pattern_hash,
+        "expression": repr((expression.output, expression.sparse, expression.factors, expression.epilogue)),
+        "width": problem.width,
+        "dtype": problem.dtype.name,
+        "threads": target.threads,
+        "machine": [target.cpu, target.unit.name, target.compiler.version],
+        "model": cost_model and cost_model.hash,
+        "generator": GENERATOR_VERSION,
+        "measure": measure,
+    }
+    path = cache_folder() / "plans" / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}.json"
+    # A plan is only a shortcut: one that is missing, damaged or newer is searched for again.
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        plan = json.loads(path.read_bytes())
+        if plan["version"] == VERSION and plan["key"] == key:
+            return conclude(sparse, problem, target, read(plan["schedule"]), Phases())
+    tuning = search(sparse, problem, target, measure=measure, model=model, budget=budget, calls=calls)
+    if not tuning.hurried:
+        with contextlib.suppress(OSError):
+            write_atomically(
+                path, json.dumps({"version": VERSION, "key": key, "schedule": str(tuning.schedule)})
+            )
+    return tuning
