@@ -5,7 +5,7 @@ import sys
 import typer
 
 from waco_kernels.errors import CompilerError, InputError
-from waco_suite.cli import bench, collect, doctor, report, train
+from waco_suite.cli import bench, collect, doctor, report, study, train
 
 app = typer.Typer(
     help="Tune sparse kernels in format and schedule together, and measure them against their peers.",
@@ -18,6 +18,7 @@ app.command("report")(report.command)
 app.command("doctor")(doctor.command)
 app.command("collect")(collect.command)
 app.command("train")(train.command)
+app.add_typer(study.app, name="study")
 
 
 def main() -> None:

@@ -13,17 +13,20 @@ from waco_suite.cli.terminal import print_table
 from waco_suite.report import units
 from waco_suite.report.page import write_report
 from waco_suite.store.runs import Run, read_run
+from waco_suite.store.studies import is_study, read_study
 from waco_suite.store.tables import SUMMARY_COLUMNS
 
 _MOST_FAILURES_SHOWN = 10
 
 
 def publish(folders: Sequence[Path], report_folder: Path, *, as_json: bool) -> None:
+    studies = [read_study(folder) for folder in folders if is_study(folder)]
+    folders = [folder for folder in folders if not is_study(folder)]
     runs = [read_run(folder) for folder in folders]
     for folder, run in zip(folders, runs, strict=True):
         if not len(run.tables["results"]):
             raise InputError(f"the run in {folder} has no finished matrix yet")
-    page = write_report(runs, report_folder)
+    page = write_report(runs, report_folder, studies)
     if as_json:
         records = [_record(folder, run) for folder, run in zip(folders, runs, strict=True)]
         print(json.dumps({"report": str(page), "runs": records}, indent=1))

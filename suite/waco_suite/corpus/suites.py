@@ -31,6 +31,16 @@ def _scale() -> list[Source]:
     ]
 
 
+def _coupling() -> list[Source]:
+    """The paper's sparsine, and two that stand for its irregular and its blocked matrix."""
+    matrices: dict[str, Callable[[], Sparse]] = {
+        "sparsine": generators.sparsine,
+        "irregular": partial(generators.banded, 10_000, 500_000, seed=5, reach=300),
+        "dense-blocks": partial(generators.blocked, 8_000, 600_000, seed=6, block=8),
+    }
+    return [Source(name, name, load, generated=True) for name, load in matrices.items()]
+
+
 def _tensors(split: str, count: int, seed: int, least: int, most: int) -> list[Source]:
     """The kinds take turns, while the sizes rise geometrically from `least` to `most` nonzeros."""
     random = np.random.default_rng(seed)
@@ -106,6 +116,7 @@ def _matrices(group: str, split: str, seed: int) -> list[Source]:
 SUITES: dict[str, Callable[[], list[Source]]] = {
     "demo": _demo,
     "scale": _scale,
+    "coupling": _coupling,
     "matrices-train": partial(_matrices, "train", "train", 4_000),
     "matrices-validation": partial(_matrices, "validation", "validation", 5_000),
     "matrices-large": partial(_matrices, "large", "train", 6_000),

@@ -8,10 +8,12 @@ import jinja2
 from waco_kernels.files import write_atomically
 from waco_suite.report import units
 from waco_suite.report.section import describe_run
+from waco_suite.report.studies import describe_study
 from waco_suite.store.runs import Run
+from waco_suite.store.studies import Study
 
 
-def write_report(runs: Sequence[Run], folder: Path) -> Path:
+def write_report(runs: Sequence[Run], folder: Path, studies: Sequence[Study] = ()) -> Path:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("waco_suite.report"),
         autoescape=True,
@@ -23,7 +25,9 @@ def write_report(runs: Sequence[Run], folder: Path) -> Path:
         ratio=units.ratio, duration=units.duration, size=units.size, share=units.share, number=units.count
     )
     page = environment.get_template("page.html").render(
-        runs=[describe_run(run) for run in runs], interval=units.interval
+        runs=[describe_run(run) for run in runs],
+        studies=[describe_study(study) for study in studies],
+        interval=units.interval,
     )
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(folder / "index.html", page)

@@ -1,0 +1,216 @@
+"""`waco study NAME`: run one experiment, store it, and print what it found."""
+
+import importlib.util
+import json
+import math
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from waco_kernels.errors import InputError
+from waco_suite.cli import options
+
+if TYPE_CHECKING:
+    from waco_suite.store.studies import Study
+    from waco_suite.studies.recorder import Session
+
+app = typer.Typer(help="Run an experiment on the tuner. The same command continues a stopped one.")
+
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/studies/NAME.")]
+Minutes = Annotated[
+    float | None, typer.Option(min=0, metavar="M", help="Start no more work after this long.")
+]
+Seeds = Annotated[int, typer.Option(min=1, metavar="N", help="Repeat each arm with the seeds 0 to N-1.")]
+Processes = Annotated[int, typer.Option(min=1, metavar="N", help="Workers for what times no kernel.")]
+Epochs = Annotated[int, typer.Option(min=1, metavar="N", help="Training passes for each arm.")]
+Patterns = Annotated[int, typer.Option(min=2, metavar="N", help="The most patterns to learn from.")]
+Samples = Annotated[list[Path], typer.Argument(metavar="SAMPLES...", help="What waco collect wrote.")]
+Corpus = Annotated[list[Path] | None, typer.Option(metavar="DIR", help="Where the measured patterns are.")]
+Sources = Annotated[list[str] | None, typer.Argument(metavar="SOURCE...", help="Files, folders or suites.")]
+Model = Annotated[Path | None, typer.Option(help="A cost model, or a folder of them. Default: the shipped.")]
+Threads = Annotated[int | None, typer.Option(metavar="N", help="Default: the CPUs available.")]
+Trials = Annotated[int, typer.Option(min=2, metavar="N", help="Schedules measured in each search.")]
+
+
+@app.command()
+def extractors(
+    samples: Samples,
+    corpus: Corpus = None,
+    patterns: Patterns = 100,
+    epochs: Epochs = 10,
+    seeds: Seeds = 3,
+    processes: Processes = 2,
+    out: Out = None,
+    minutes: Minutes = None,
+    as_json: options.Json = False,
+) -> None:
+    """WACONet against other views of a pattern, and against boosted trees."""
+    from waco_suite.studies import dataset, extractors
+
+    _require("torch", "sklearn")
+    request = dataset.Request(samples, corpus or [], patterns, epochs, seeds, processes)
+    _conduct("extractors", lambda session: extractors.run(session, request), out, minutes, as_json)
+
+
+@app.command()
+def loss(
+    samples: Samples,
+    corpus: Corpus = None,
+    patterns: Patterns = 100,
+    epochs: Epochs = 10,
+    seeds: Seeds = 3,
+    processes: Processes = 2,
+    out: Out = None,
+    minutes: Minutes = None,
+    as_json: options.Json = False,
+) -> None:
+    """Ranking against regression."""
+    from waco_suite.studies import dataset, loss
+
+    _require("torch")
+    request = dataset.Request(samples, corpus or [], patterns, epochs, seeds, processes)
+    _conduct("loss", lambda session: loss.run(session, request), out, minutes, as_json)
+
+
+@app.command()
+def search(
+    sources: Sources = None,
+    model: Model = None,
+    seconds: Annotated[float, typer.Option(min=0.001, metavar="S", help="The limit on each search.")] = 3.0,
+    seeds: Seeds = 3,
+    processes: Processes = 2,
+    out: Out = None,
+    minutes: Minutes = None,
+    as_json: options.Json = False,
+) -> None:
+    """The walk against general tuners, on one cost model."""
+    from waco_suite.studies.search import run
+
+    _require("skopt", "hyperopt", "opentuner")
+    chosen = sources or ["matrices-validation"]
+    _conduct(
+        "search",
+        lambda session: run(session, chosen, model, seconds, seeds, processes),
+        out,
+        minutes,
+        as_json,
+    )
+
+
+@app.command()
+def coupling(
+    sources: Sources = None,
+    width: Annotated[int, typer.Option(min=1, metavar="N", help="SpMM's dense width.")] = 256,
+    trials: Trials = 16,
+    seeds: Seeds = 3,
+    threads: Threads = None,
+    cc: options.Compiler = None,
+    out: Out = None,
+    minutes: Minutes = None,
+    as_json: options.Json = False,
+) -> None:
+    """Format alone, schedule alone and both; and each matrix under the others' winners."""
+    from waco_kernels.runtime.target import Target
+    from waco_suite.studies.coupling import run
+
+    chosen, target = sources or ["coupling"], Target.detect(threads, cc)
+    _conduct(
+        "coupling", lambda session: run(session, chosen, width, trials, seeds, target), out, minutes, as_json
+    )
+
+
+@app.command()
+def compilers(
+    cc: Annotated[str, typer.Option(metavar="COMMAND,COMMAND", help="The C compilers.")] = "gcc,clang",
+    patterns: Annotated[int, typer.Option(min=2, metavar="N", help="Generated matrices to measure.")] = 12,
+    epochs: Epochs = 20,
+    seeds: Seeds = 3,
+    threads: Threads = None,
+    processes: Processes = 2,
+    out: Out = None,
+    minutes: Minutes = None,
+    as_json: options.Json = False,
+) -> None:
+    """Whether the paper's model learns the block size at which each compiler vectorises."""
+    from waco_kernels.runtime.target import Target
+    from waco_suite.store.provenance import without_paths
+    from waco_suite.studies.compilers import run
+
+    _require("torch", "hnswlib")
+    targets = {without_paths(name): Target.detect(threads, name) for name in options.split_list("--cc", cc)}
+    _conduct(
+        "compilers",
+        lambda session: run(session, targets, patterns, epochs, seeds, processes),
+        out,
+        minutes,
+        as_json,
+    )
+
+
+@app.command()
+def quality(
+    sources: Sources = None,
+    ops: Annotated[
+        str, typer.Option(metavar="OP,OP", help="Operations, with optional widths.")
+    ] = "spmv,spmm,sddmm,mttkrp",
+    dtype: Annotated[str, typer.Option(metavar="TYPE", help="float32 or float64.")] = "float32",
+    every: Annotated[int, typer.Option(min=1, metavar="N", help="Take the first and every Nth pattern.")] = 1,
+    min_nnz: Annotated[int, typer.Option(min=0, metavar="N", help="First leave out smaller patterns.")] = 0,
+    trials: Trials = 200,
+    model: Model = None,
+    again: Annotated[bool, typer.Option("--again", help="Repeat the races, keeping the surveys.")] = False,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seeds schedules and operands.")] = 0,
+    threads: Threads = None,
+    cc: options.Compiler = None,
+    out: Out = None,
+    minutes: Minutes = None,
+    as_json: options.Json = False,
+) -> None:
+    """The model's first choice and the default tuner, against the best of many measured schedules."""
+    from waco_kernels.notation.problem import Problem
+    from waco_kernels.runtime.target import Target
+    from waco_suite.studies.quality import Request, run
+
+    problems = [Problem.parse(op, dtype) for op in options.split_list("--ops", ops)]
+    target = Target.detect(threads, cc)
+    request = Request(sources or [], problems, target, every, min_nnz, trials, model, seed, again)
+    _conduct("quality", lambda session: run(session, request), out, minutes, as_json)
+
+
+def _require(*modules: str) -> None:
+    if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
+        raise InputError(f"this study needs {' and '.join(missing)}: pip install 'waco-bench[studies]'")
+
+
+def _conduct(
+    name: str, run: "Callable[[Session], Study]", out: Path | None, minutes: float | None, as_json: bool
+) -> None:
+    from waco_suite.cli.terminal import print_table
+    from waco_suite.running.progress import Progress
+    from waco_suite.studies.findings import findings
+    from waco_suite.studies.recorder import Session
+
+    folder = out or Path("results", "studies", name)
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and --out names a folder")
+    try:
+        with Progress() as progress:
+            study = run(Session(folder, progress, math.inf if minutes is None else minutes))
+    except KeyboardInterrupt:
+        typer.echo("waco: stopped; the results so far are kept, and the same command continues", err=True)
+        raise typer.Exit(130) from None
+    tables = findings(study).tables
+    if as_json:
+        about = {"folder": str(folder), "complete": study.complete, "failures": study.failures}
+        typer.echo(json.dumps(about | {"tables": [asdict(table) for table in tables]}))
+    else:
+        for table in tables:
+            print_table(table.title, table.header, table.rows)
+        typer.echo(f"Study: {folder}{'' if study.complete else ' (unfinished; the same command continues)'}")
+    for key, failure in study.failures.items():
+        typer.echo(f"waco: {key}: {failure}", err=True)
+    if study.failures:
+        raise typer.Exit(1)

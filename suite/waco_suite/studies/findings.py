@@ -1,0 +1,62 @@
+"""What a study shows, in a form that the terminal and the report can both draw."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from statistics import fmean
+
+from waco_kernels.errors import InputError
+from waco_suite.store.studies import Row, Study
+from waco_suite.studies import NAMES
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Each series is (x, y) points. Names for x give bars; repeats of an x are drawn as their range."""
+
+    title: str
+    x: str
+    y: str
+    series: Mapping[str, Sequence[tuple[str | float, float]]]
+    log_base: int | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    title: str
+    method: str
+    tables: Sequence[Table]
+    charts: Sequence[Chart]
+    paper: str = ""
+
+
+def findings(study: Study) -> Findings:
+    if study.name not in NAMES:
+        raise InputError(f"the study {study.name!r} is unknown to this waco-bench: upgrade it")
+    try:
+        return import_module(f"waco_suite.studies.{study.name}").present(study)
+    except (KeyError, TypeError) as error:
+        raise InputError(f"the stored {study.name} study is damaged: {error!r}") from error
+
+
+def grouped(rows: Iterable[Row], field: str, order: Iterable[str] = ()) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {name: [] for name in order}
+    for row in rows:
+        groups.setdefault(row[field], []).append(row)
+    return {name: group for name, group in groups.items() if group}
+
+
+def spread(values: Iterable[float], show: Callable[[float], str]) -> str:
+    """The mean, and the range where it shows."""
+    found = list(values)
+    if not found:
+        return "–"
+    low, high = show(min(found)), show(max(found))
+    return low if low == high else f"{show(fmean(found))} ({low} to {high})"
