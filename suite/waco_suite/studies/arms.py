@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
-from waco_suite.report import units
 from waco_suite.store.studies import Row, Study
 from waco_suite.studies.dataset import Dataset, Request
 from waco_suite.studies.findings import Chart, Table, grouped, spread
@@ -38,7 +37,6 @@ def table(study: Study, order: Iterable[str], *, hinge: bool) -> Table:
         "misordered": ("pairs misordered", "{:.1%}".format),
         "first": ("speed of the first choice", "{:.1%}".format),
         "five": ("of the best of five", "{:.1%}".format),
-        "seconds": ("training", units.duration),
     }
     rows = [
         [

@@ -181,7 +181,9 @@ def present(study: Study) -> Findings:
         "share of the best.",
         [
             Table(
-                "Widest register of a vector multiply, in bytes, by block", ["compiler", *map(str, BLOCKS)], code
+                "Widest register of a vector multiply, in bytes, by block",
+                ["compiler", *map(str, BLOCKS)],
+                code,
             ),
             Table("What the model learnt", [*header, *(f"{name}'s model" for name in models)], learnt),
         ],
@@ -189,8 +191,8 @@ def present(study: Study) -> Findings:
             Chart("Measured here", "block size", "speed, as a share of the best", speeds, 2),
             Chart("Predicted here", "block size", "cost above the cheapest", costs, 2),
         ],
-        "The paper credits 19% of its large SpMV wins to dense blocks under half full (Table 6), which pay "
-        "only where the compiler vectorises them. It used icc, and has no such curve for gcc or clang.",
+        "The paper, with icc, credits 19% of its large SpMV wins to dense blocks under half full (Table 6). "
+        "We know of no such curves of its for gcc or clang.",
     )
 
 

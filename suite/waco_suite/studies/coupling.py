@@ -34,7 +34,7 @@ _CHUNKS = (32, 1, 8, 256)
 _SIZES = (len(_FORMATS), len(_BLOCKS), len(_DEPTHS), len(_CHUNKS))
 # The knobs that each arm may turn.
 _ARMS = {"format alone": (0,), "schedule alone": (1, 2, 3), "both": (0, 1, 2, 3)}
-_CSR = (0, 0, 0, 0)
+_CSR: tuple[int, ...] = (0, 0, 0, 0)
 _ROUND, _DRAWS = 2, 500
 # Tables 1 and 2: the three arms, then the speedup under each matrix's best.
 _PAPER = {

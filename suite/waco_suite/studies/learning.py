@@ -1,7 +1,6 @@
 """Train one arm of a study of the cost model, and judge it on the validation examples."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -91,7 +90,6 @@ def train_network(
     views: Sequence[Any] = (),
 ) -> Row:
     """The last epoch is judged, since choosing one by the validation examples would flatter every arm."""
-    began = time.perf_counter()
     examples = data.examples
     if views:
         examples = [replace(example, sites=view) for example, view in zip(examples, views, strict=True)]
@@ -108,14 +106,13 @@ def train_network(
             pass
         costs = held_out.costs(network)
     hinge = float(ranking.plain_hinge_loss(costs, held_out.seconds))
-    return _judge(costs, held_out.seconds, began) | {"hinge": hinge}
+    return _judge(costs, held_out.seconds) | {"hinge": hinge}
 
 
 def train_trees(data: Dataset, epochs: int, seed: int, statistics: Sequence[np.ndarray]) -> Row:
     """Boosted trees on the logarithm of a time over its pattern's best, weighted towards the fast."""
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    began = time.perf_counter()
     tensors = Tensors(data.examples, data.vocabulary, INPUTS)
     owners, places = np.nonzero(~tensors.seconds.isnan().numpy())
     settings = np.zeros((len(owners), len(data.vocabulary.settings) + 1), np.float32)
@@ -128,13 +125,12 @@ def train_trees(data: Dataset, epochs: int, seed: int, statistics: Sequence[np.n
     trees.fit(features[taught], targets[taught], sample_weight=np.exp(-targets[taught] / 2))
     costs = np.zeros(tensors.seconds.shape, np.float32)
     costs[owners[~taught], places[~taught]] = trees.predict(features[~taught])
-    return _judge(torch.from_numpy(costs)[data.taught :], tensors.seconds[data.taught :], began)
+    return _judge(torch.from_numpy(costs)[data.taught :], tensors.seconds[data.taught :])
 
 
-def _judge(costs: Tensor, seconds: Tensor, began: float) -> Row:
+def _judge(costs: Tensor, seconds: Tensor) -> Row:
     return {
         "misordered": ranking.misordered(costs, seconds),
         "first": 1 - ranking.regret(costs, seconds, 1),
         "five": 1 - ranking.regret(costs, seconds, 5),
-        "seconds": time.perf_counter() - began,
     }
