@@ -37,8 +37,12 @@ def predicted(model: CostModel, feature: np.ndarray, space: Space) -> dict[Choic
     return dict(zip(shortlist, scores.tolist(), strict=True)) | costs
 
 
-def diverse(space: Space, costs: dict[Choice, float], count: int) -> dict[Schedule, Choice]:
-    """Take the cheapest admitted choice again and again, each making those like it dearer."""
+def diverse(space: Space, costs: dict[Choice, float], count: int, vetted: bool) -> dict[Schedule, Choice]:
+    """Take the cheapest admitted choice again and again, each making those like it dearer.
+
+    Admitting a padded format means packing it. Unless `vetted`, that is left to the race, which packs it
+    anyway and refuses it there. Only the paper's family can be hopelessly slow within the cap on bytes.
+    """
     costs = dict(costs)
     finalists: dict[Schedule, Choice] = {}
     while costs and len(finalists) < count:
@@ -48,7 +52,8 @@ def diverse(space: Space, costs: dict[Choice, float], count: int) -> dict[Schedu
             schedule = space.build(choice)
         except InputError:  # The model is another expression's, whose knobs differ.
             continue
-        if schedule in finalists or not space.admits(schedule):
+        doubtful = vetted or dict(choice)["family"] == "paper"
+        if schedule in finalists or (doubtful and not space.admits(schedule)):
             continue
         finalists[schedule] = choice
         for other in costs:

@@ -43,6 +43,6 @@ def survey(sparse: Sparse, problem: Problem, target: Target, *, trials: int, see
             if (choice := tried[result.schedule])[0] != ("family", "paper"):
                 neighbours = space.neighbours(choice)
                 nearby += generator.sample(neighbours, len(neighbours))
-        if not measure(nearby, _ROUND):
+        if not measure(nearby, _ROUND) and not measure(space.choices(trials, seed), _ROUND):
             break
     return conclude(sparse, problem, target, objective, phases)

@@ -1,9 +1,9 @@
 """WACO's search: one feature of the pattern, a walk by predicted cost, and a race of the finalists."""
 
 import math
-from time import perf_counter as clock
 from dataclasses import replace
 from pathlib import Path
+from time import perf_counter as clock
 
 from waco.model import CostModel
 from waco.search.ranking import diverse, model_for, predicted
@@ -59,18 +59,18 @@ def search(
             costs = dict.fromkeys(reversed(space.shortlist()), 0.0)
         else:
             costs = predicted(cost_model, feature, space)
-        chosen = diverse(space, costs, max(1, measure - 1))
+        batch_seconds = _COMPILE + target.threads * (packing + 10 * csr_seconds)
+        reserve = packing + 20 * csr_seconds  # For the last round, and packing the winner.
+        racing = measure > 0 and clock() + batch_seconds + reserve <= deadline
+        chosen = diverse(space, costs, max(1, measure - 1) if racing else 1, vetted=not racing)
     finalists = list(dict.fromkeys([*list(chosen)[:1], plain, *chosen]))
     model_hash = cost_model.hash if cost_model else None
-
-    batch_seconds = _COMPILE + target.threads * (packing + 10 * csr_seconds)
-    if not measure or clock() + batch_seconds + 20 * csr_seconds + packing > deadline:
+    if not racing:
         return replace(
             conclude(sparse, problem, target, finalists[0], phases, model_hash), hurried=bool(measure)
         )
 
     objective = Objective(sparse, problem, target, seed, phases)
-    reserve = packing + 20 * csr_seconds  # For the last round, and packing the winner.
     finished = _race(objective, finalists, target.threads, deadline - reserve, batch_seconds)
     if finished and cost_model and (best := objective.fastest()) in chosen:
         variants = _untrained_variants(space, chosen[best], cost_model, target, csr_seconds)
@@ -102,7 +102,7 @@ def _untrained_variants(
     space: Space, choice: Choice, model: CostModel, target: Target, csr_seconds: float
 ) -> list[Schedule]:
     """The leader, changed along the knobs that the model's training can't speak for here."""
-    knobs = set()
+    knobs: set[str] = set()
     if target.threads > model.trained_threads[1] or csr_seconds < 10 * _WORTH_THREADS:
         knobs.add("threads")
     machines = model.provenance.get("machines", {}).values()
@@ -111,4 +111,4 @@ def _untrained_variants(
     changed = (
         each for each in space.neighbours(choice) if any(name in knobs for name, _ in set(each) - set(choice))
     )
-    return list(filter(space.admits, map(space.build, changed)))
+    return list(map(space.build, changed))

@@ -17,6 +17,7 @@ from waco_kernels.measure.phases import Phases
 from waco_kernels.measure.reference import Reference
 from waco_kernels.measure.timer import time_batch
 from waco_kernels.notation.problem import Problem
+from waco_kernels.packing import native
 from waco_kernels.packing.sparse import Sparse
 from waco_kernels.runtime.target import Target
 from waco_kernels.schedule.value import Schedule
@@ -24,6 +25,7 @@ from waco_kernels.schedule.value import Schedule
 _CHECKED_PRODUCTS = 1 << 21
 _BATCH = 5e-4  # Seconds.
 _CONTENDERS = 4
+_PACKED_AT_ONCE = 8_000_000  # Nonzeros.
 _HOPELESS, _CLOSE = 3.0, 1.25  # Times the best so far.
 
 
@@ -55,9 +57,15 @@ class Objective:
         schedules = list(schedules)
         new = [schedule for schedule in dict.fromkeys(schedules) if schedule not in self.results]
         self._compile(new)
-        for schedule in new:
-            if schedule not in self.results:
-                self.results[schedule] = self._measure(schedule)
+        legal = [schedule for schedule in new if schedule not in self.results]
+        # Threads pack a few at once, unless their copies of the matrix would strain the memory.
+        step = min(self._target.threads, 1 + _PACKED_AT_ONCE // (1 + self._sparse.nnz))
+        with ThreadPoolExecutor(step) as pool:
+            for start in range(0, len(legal), step):
+                with self.phases("pack"):
+                    kernels = list(pool.map(self._build, legal[start : start + step]))
+                for kernel in filter(None, kernels):
+                    self.results[kernel.schedule] = self._measure(kernel)
         return [self.results[schedule] for schedule in schedules]
 
     def fastest(self) -> Schedule | None:
@@ -86,14 +94,19 @@ class Objective:
                     sources.add(generate(schedule, self._problem, self._sparse.shape, self._target.unit))
                 except InputError as error:
                     self.results[schedule] = Measurement(schedule, None, str(error))
+            pool.submit(native.load, self._target.compiler)
             for library in pool.map(partial(compile_source, target=self._target), sources):
                 self.already_compiled &= library.was_cached
 
-    def _measure(self, schedule: Schedule) -> Measurement:
+    def _build(self, schedule: Schedule) -> Kernel | None:
         try:
-            kernel = build(self._sparse, self._problem, schedule, self._target, self.phases)
+            return build(self._sparse, self._problem, schedule, self._target)
         except InputError as error:
-            return Measurement(schedule, None, str(error))
+            self.results[schedule] = Measurement(schedule, None, str(error))
+            return None
+
+    def _measure(self, kernel: Kernel) -> Measurement:
+        schedule = kernel.schedule
         timed = partial(time_batch, kernel.call, self._operands, self._out)
         best = self._contenders[0][0] if self._contenders else np.inf
         with self.phases("measure"):

@@ -52,6 +52,19 @@ def sort(count: int, keys: Columns) -> np.ndarray:
     return order
 
 
+def take(source: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """`source[entries]`. NumPy would first copy the entries to 64 bits."""
+    out = np.empty_like(entries)
+    _call("move", len(entries), out, 0, source, entries, 4)
+    return out
+
+
+def place(target: np.ndarray, places: np.ndarray, source: np.ndarray, entries: np.ndarray) -> None:
+    """`target[places] = source[entries]`."""
+    source = np.ascontiguousarray(source, target.dtype)
+    _call("move", len(entries), target.ctypes.data, places, source.ctypes.data, entries, source.itemsize)
+
+
 def slots(count: int, keys: Columns) -> np.ndarray:
     out = np.empty(count, np.int32)
     _call("slots", count, sort(count, keys), keys, len(keys), out)

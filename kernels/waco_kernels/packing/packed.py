@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from waco_kernels.packing import native
 from waco_kernels.packing.rows import ROW_COST, Rows, divide, even_cuts
 from waco_kernels.packing.sparse import Sparse
 from waco_kernels.packing.storage import SLACK, Allowance, store
@@ -52,18 +53,18 @@ def _pack_part(nest: Nest, rows: Rows, sparse: Sparse, shares: int, allowance: A
         rank = np.full(count, -1, np.int32)
         count = len(rows.listed)
         rank[rows.listed] = np.arange(count, dtype=np.int32)
-        indices[nest.row] = rank.take(indices[nest.row])
+        indices[nest.row] = native.take(rank, indices[nest.row])
         if not nest.alone:
             members = np.flatnonzero(indices[nest.row] >= 0).astype(np.int32)
-            indices = {index: mode.take(members) for index, mode in indices.items()}
+            indices = {index: native.take(mode, members) for index, mode in indices.items()}
         listed = rows.listed[:: nest.row_granule]
         arguments["rows"] = stored_rows = allowance.allocate(len(listed) + SLACK, np.int32)
         stored_rows[: len(listed)] = listed
 
     storage = store(nest, indices, count, allowance)
-    entries = storage.entries if members is None else members.take(storage.entries)
+    entries = storage.entries if members is None else native.take(members, storage.entries)
     arguments["values"] = values = allowance.allocate(storage.sizes[-1], nest.problem.dtype)
-    values[storage.positions] = sparse.values.take(entries)
+    native.place(values, storage.positions, sparse.values, entries)
     if expression.sparse_output and not nest.canonical:
         arguments["origins"] = origins = allowance.allocate(len(values), np.int32)
         origins.fill(-1)

@@ -31,7 +31,7 @@ static void refine(int32_t *order, int64_t n, columns keys, int64_t count, works
     }
     int64_t range = (int64_t)high - low + 1;
     if (sorted) {
-    } else if (range <= 2 * n + 64) {
+    } else if (n > 8 && range <= 2 * n + 64) {
         count_out(order, n, key, low, 0, range, ~0u, space);
     } else if (n <= FEW) {
         for (int64_t e = 1, at; e < n; e++) {
@@ -132,6 +132,16 @@ int64_t compress(int64_t n, int32_t *positions, const int32_t *coordinates, int6
     }
     while (parent < parents) pointers[++parent] = size;
     return size;
+}
+
+/* to[places[e]] = from[entries[e]], for elements of 4 or 8 bytes. With no places, they are 0, 1, 2... */
+int64_t move(int64_t n, char *to, const int32_t *places, const char *from, const int32_t *entries, int64_t bytes) {
+    for (int64_t e = 0; e < n; e++) {
+        int64_t place = places ? places[e] : e, entry = entries[e];
+        if (bytes == 4) memcpy(to + 4 * place, from + 4 * entry, 4);
+        else memcpy(to + 8 * place, from + 8 * entry, 8);
+    }
+    return 0;
 }
 
 /* Orders rows so that each shares as many columns as it can with the `memory` rows before it.

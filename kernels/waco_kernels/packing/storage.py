@@ -63,14 +63,14 @@ def store(
     levels = nest.part.levels[:depth]
     columns = _coordinates(nest, indices)
     count = len(indices[nest.row])
-    entries = native.sort(count, [columns[level.axis] for level in levels])
+    entries = native.sort(count, [columns[level.axis] for level in levels if level.kind != "S"])
     storage = Storage([], [], [], entries, np.zeros(count, np.int32))
 
     def allocate(arrays: dict[str, np.ndarray], name: str, length: int, dtype: Any) -> np.ndarray:
         return arrays.setdefault(name, allowance.allocate(length, dtype))
 
     for level in levels:
-        coordinates = columns.pop(level.axis).take(entries)
+        coordinates = native.take(columns.pop(level.axis), entries)
         extent = (
             int(coordinates.max(initial=-1)) + 1 if level.axis.kind == SLOT else nest.extent(level.axis, rows)
         )

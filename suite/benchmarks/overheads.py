@@ -1,0 +1,78 @@
+"""What surrounds a kernel: the call, a fused epilogue, and packing as matrices grow.
+
+Run `python suite/benchmarks/overheads.py` on a quiet machine with 12 GB free. It prints JSON.
+"""
+
+import json
+import statistics
+import time
+import timeit
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+import waco
+from waco_kernels.measure.operands import aligned_empty, seeded_operands, seeded_values
+from waco_kernels.measure.timer import batch_size, time_batch
+from waco_kernels.notation.problem import Problem
+from waco_kernels.packing.packed import pack
+from waco_kernels.runtime.target import Target
+from waco_kernels.schedule.nest import nests
+from waco_kernels.schedule.text import read
+from waco_suite.corpus.sources import resolve
+from waco_suite.running.memory import peak_memory_bytes, reset_peak_memory
+
+FUSED = "C[i,j] = relu(A[i,k] * B[k,j] + b[j])"
+LAYOUTS = {
+    "CSR": "levels=i:U,k:C loops=i:parallel,k",
+    "sorted slices": "order=length:4096 split=i:8 levels=i.1:U,k.slot:R,i.0:U,k:S loops=i.1:parallel,k.slot,i.0",
+    "diagonals": "split=i:8 levels=i.1:U,k.diagonal:C,i.0:U loops=i.1:parallel,k.diagonal,i.0",
+}
+
+
+def call_seconds() -> float:
+    """`op(x, out=y)` on a 10 x 20 matrix, from Python."""
+    op = waco.tune(scipy.sparse.random_array((10, 20), density=0.2, rng=0), cache=False)
+    names = {"op": op, "x": np.ones(20), "y": np.empty(10)}
+    return statistics.median(timeit.repeat("op(x, out=y)", globals=names, number=20_000, repeat=15)) / 20_000
+
+
+def fused_ratios(width: int) -> dict[str, float]:
+    """SpMM with bias and ReLU over SpMM alone, both under the schedule tuned for the latter."""
+    ratios, problem = {}, Problem.parse(f"spmm:{width}")
+    for source in (each for each in resolve(["demo"]) if each.order == 2):
+        sparse = seeded_values(source.load(), "float32", 0)
+        alone = waco.tune(matrix := sparse.to_scipy(), "spmm", width=width, cache=False)
+        fused = waco.compile(matrix, FUSED, width=width, schedule=alone.schedule)
+        (B,), out = (
+            seeded_operands(problem, sparse, 0),
+            aligned_empty(problem.output_shape(sparse), "float32"),
+        )
+        calls = batch_size(alone, [B], out, at_least=5e-3)
+        timed = partial(time_batch, out=out, calls=calls)
+        ratios[source.name] = statistics.median(
+            timed(fused, [B, B[0]]) / timed(alone, [B]) for _ in range(41)
+        )
+    return ratios
+
+
+def packing() -> list[dict[str, Any]]:
+    rows, problem = [], Problem.parse("spmv")
+    for source in resolve(["scale"]):
+        sparse = seeded_values(source.load(), "float32", 0)
+        for name, text in LAYOUTS.items():
+            reset_peak_memory()
+            before, start = peak_memory_bytes() or 0, time.perf_counter()
+            pack(nests(read(text), problem, sparse.shape), sparse, shares=2)
+            seconds, added = time.perf_counter() - start, (peak_memory_bytes() or 0) - before
+            rows.append({"nonzeros": sparse.nnz, "layout": name, "seconds": seconds, "peak_bytes": added})
+    return rows
+
+
+if __name__ == "__main__":
+    target = Target.detect()
+    figures = {"version": 1, "cpu": target.cpu, "threads": target.threads, "call_seconds": call_seconds()}
+    figures |= {"fused_over_alone": {width: fused_ratios(width) for width in (32, 256)}, "packing": packing()}
+    print(json.dumps(figures, indent=1))
