@@ -27,7 +27,8 @@ from waco_suite.running.memory import peak_memory_bytes, reset_peak_memory
 FUSED = "C[i,j] = relu(A[i,k] * B[k,j] + b[j])"
 LAYOUTS = {
     "CSR": "levels=i:U,k:C loops=i:parallel,k",
-    "sorted slices": "order=length:4096 split=i:8 levels=i.1:U,k.slot:R,i.0:U,k:S loops=i.1:parallel,k.slot,i.0",
+    "sorted slices": "order=length:4096 split=i:8 levels=i.1:U,k.slot:R,i.0:U,k:S "
+    "loops=i.1:parallel,k.slot,i.0",
     "diagonals": "split=i:8 levels=i.1:U,k.diagonal:C,i.0:U loops=i.1:parallel,k.diagonal,i.0",
 }
 

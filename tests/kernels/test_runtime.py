@@ -25,7 +25,8 @@ import numpy as np, scipy.sparse, waco
 from waco_kernels.runtime import _launch
 A = scipy.sparse.random_array((300, 200), density=0.1, format="csr", rng=0)
 x = np.arange(200.0)
-texts = ["levels=i:U,k:C loops=i:parallel,k", "levels=i:C,k:C loops=i:parallel,k chunk=4", "levels=k:U,i:C loops=k:parallel,i"]
+texts = ["levels=i:U,k:C loops=i:parallel,k", "levels=i:C,k:C loops=i:parallel,k chunk=4"]
+texts.append("levels=k:U,i:C loops=k:parallel,i")
 def right(threads=4):
     return all(np.allclose(waco.compile(A, schedule=text, threads=threads) @ x, A @ x) for text in texts * 3)
 """

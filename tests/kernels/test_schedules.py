@@ -132,7 +132,8 @@ def test_manual_edits_return_new_schedules():
     )
     assert str(plain) == "levels=i:U,k:C loops=i:parallel,k,j"
     assert str(edited) == (
-        "split=i:2,j:8 levels=i.1:U,k:C16,i.0:U loops=i.1:parallel,j.1,k,i.0:unrolled,j.0:lanes chunk=4 share=1/2"
+        "split=i:2,j:8 levels=i.1:U,k:C16,i.0:U "
+        "loops=i.1:parallel,j.1,k,i.0:unrolled,j.0:lanes chunk=4 share=1/2"
     )
     B = np.random.default_rng(0).normal(size=(18, 20))
     np.testing.assert_allclose(

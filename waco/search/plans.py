@@ -30,7 +30,7 @@ def planned_search(
     budget: float | None,
     calls: int | None,
 ) -> Tuning:
-    """Follow the stored plan if there is one. Otherwise search, and store the choice unless it was hurried."""
+    """Follow the stored plan, or else search, and store the choice unless it was hurried."""
     cost_model = model_for(problem, model)
     expression = problem.expression
     key = {

@@ -63,7 +63,8 @@ def fit(
         best = None
         for epoch in descend(network, taught, epochs, loss, fine_tuning=start is not None):
             verdict = _judge(network, held_out, loss, epoch)
-            if best is None or verdict.key < best[0].key:
+            # Regret on a few patterns is noisy, and would often crown a network that has barely trained.
+            if 2 * verdict.epoch > epochs and (best is None or verdict.key < best[0].key):
                 best = verdict, network.export()
             on_epoch(verdict)
     if best is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import reduce
 
 from waco_kernels.levels.numbers import Integer, Number, add, times
 from waco_kernels.lowering.reading import combine, evaluate, flatten, stored_value, widen
@@ -107,7 +106,9 @@ def _watch(scope: Scope, total: Value) -> None:
 
 def private_length(scope: Scope) -> Integer:
     """Elements in one thread's copy of the output, rounded up so that no two copies share a cache line."""
-    cells = reduce(times, map(scope.limit, scope.nest.expression.output.indices), 1)
+    cells: Integer = 1
+    for index in scope.nest.expression.output.indices:
+        cells = times(cells, scope.limit(index))
     return f"whole_lines({cells})"
 
 

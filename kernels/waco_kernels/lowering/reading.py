@@ -56,7 +56,7 @@ def stored_value(scope: Scope, point: Point) -> Value:
 
 
 def locate(scope: Scope, access: Access, point: Point) -> tuple[str, list[Number], list[Integer]]:
-    """The array that an access reads, its coordinates there, and the sizes of all dimensions but the first."""
+    """The array that an access reads, its coordinates there, and the sizes that `flatten` needs."""
     *leading, last = access.indices
     if access in scope.panels:
         coordinates = [scope.coordinate(point, index) for index in leading]

@@ -67,7 +67,7 @@ Statement = Let | Do | For | If | Else | While
 
 @dataclass(frozen=True)
 class Parameter:
-    """Something that the kernel is handed: `key` names it among a packed part's arguments, or the operands."""
+    """What a function is handed. `key` names one of a packed part's arguments, or numbers an operand."""
 
     type: str
     name: str

@@ -83,7 +83,7 @@ class Reference:
         cells, values = np.arange(self._cell_count), sparse.values
         self._cells = None
         cost = max(sparse.nnz, self._cell_count) * self._per_nonzero
-        if work is not None and cost > work and math.prod(self._shape):
+        if work is not None and cost > work and all(self._shape):
             chosen = np.random.default_rng(0).random(self._cell_count) < work / cost
             chosen[[0, -1]] = True
             self._cells = cells = np.flatnonzero(chosen)

@@ -50,7 +50,7 @@ def _node(syntax: ast.expr) -> Node:
                 raise InputError(f"{name} takes {FUNCTIONS[name][0]} argument(s), not {len(arguments)}")
             return Apply(name, tuple(map(_node, arguments)))
     raise InputError(
-        f"can't use {ast.unparse(syntax)!r}: an expression has operands, finite numbers, + - * / and functions"
+        f"can't use {ast.unparse(syntax)!r}: there are only operands, finite numbers, + - * / and functions"
     )
 
 

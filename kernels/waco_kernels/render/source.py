@@ -78,7 +78,8 @@ def _lines(statements: list[Statement], depth: int) -> Iterator[str]:
                 if unroll:
                     yield f"{indent}#pragma GCC unroll 16"
                 start = "" if begin is None else f"int64_t {name} = {begin}"
-                yield f"{indent}for ({start}; {name} < {end}; {name}{'++' if step == 1 else f' += {step}'}) {{"
+                advance = f"{name}++" if step == 1 else f"{name} += {step}"
+                yield f"{indent}for ({start}; {name} < {end}; {advance}) {{"
             case If(condition):
                 yield f"{indent}if ({condition}) {{"
             case Else():

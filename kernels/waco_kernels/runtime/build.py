@@ -56,7 +56,7 @@ def build_library(source: str, compiler: Compiler, flags: Sequence[str]) -> Libr
 
 
 def _receipt(path: Path, data: bytes) -> Path:
-    """An empty file whose name vouches for these exact bytes, since loading a cut object kills the process."""
+    """An empty file whose name vouches for these bytes, since loading a cut object kills the process."""
     return path.with_suffix(f".{hashlib.sha256(data).hexdigest()[:16]}")
 
 

@@ -96,4 +96,4 @@ class _Signature:
             raise InputError(f"{name} must be a dense array of real numbers, not {array.dtype}")
         if array.shape != shape:
             raise InputError(f"{name} must have shape {shape}, not {array.shape}")
-        return np.require(array, self.dtype, "CA")
+        return np.require(array, self.dtype, ["C", "A"])

@@ -31,7 +31,8 @@ def _sliced(frame: Frame, settings: Settings, height: int, levels: str, loops: s
     i, k = frame.sparse
     splits = f"{i}:{height}" + (f",{k}:{split}" if split else "")
     outer = f"{i}.1{parallel(settings)}"
-    return f"split={splits} levels={i}.1:U,{levels} loops={outer},{loops}{chunk(settings, max(1, 512 // height))}"
+    dynamic = chunk(settings, max(1, 512 // height))
+    return f"split={splits} levels={i}.1:U,{levels} loops={outer},{loops}{dynamic}"
 
 
 def _long_rows(frame: Frame, settings: Settings) -> str:
@@ -118,7 +119,8 @@ def _rows(frame: Frame, settings: Settings) -> str:
     count, role = _height(frame, word)
     levels = f"levels={i}:U,{k}:C{settings['bits']}"
     loops = f"loops={i}{parallel(settings)},{k}{counted(role, count)}{chunk(settings, 256)}"
-    return f"{order(settings)}{levels} {loops}{flags(settings, 'gather') if role == 'lanes' else ''}{share(settings)}"
+    gather = flags(settings, "gather") if role == "lanes" else ""
+    return f"{order(settings)}{levels} {loops}{gather}{share(settings)}"
 
 
 def _fixed(frame: Frame, settings: Settings) -> str:

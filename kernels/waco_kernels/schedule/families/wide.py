@@ -155,6 +155,7 @@ def wide_families(frame: Frame) -> tuple[Family, ...]:
         knob("unroll", "1 2*2 4*4 8*0.5" if dots else "1*3 2"),
         knob("long", "none*12 shared"),
     )
+    favourites: tuple[str, ...]
     if not matrix:
         fibres = (
             (knob("fibres", "flat*2 hoisted hoisted-last"),) if expression.is_summed(frame.sparse[1]) else ()
