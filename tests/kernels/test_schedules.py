@@ -107,10 +107,10 @@ def test_sizes_past_32_bits_are_refused():
         waco.compile(scipy.sparse.coo_array(([1.0], ([0], [2**31])), shape=(1, 2**31 + 1)))
 
 
-def test_offsets_into_operands_pass_32_bits():
-    """The operand is 8 GiB of untouched pages, and its last row starts past element 2^31."""
+def test_offsets_into_operands_pass_32_bits(tmp_path):
+    """The operand is an 8 GiB file of holes, and its last row starts past element 2^31."""
     rows, width = 2**23 + 2, 256
-    B = np.zeros((rows, width), np.float32)
+    B = np.memmap(tmp_path / "operand", np.float32, "w+", shape=(rows, width))
     B[-1] = np.arange(width)
     matrix = scipy.sparse.csr_array((np.float32([2]), [rows - 1], [0, 1]), shape=(1, rows))
     for schedule in (None, "split=j:64 levels=i:U,k:C16 loops=i,j.1,k,j.0:lanes prefetch=2"):

@@ -40,10 +40,10 @@ CHOICES = {
 
 
 def needs(*programs):
-    """CI installs all of them, so there a missing one fails the test."""
+    """With WACO_TEST_ALL set, as in CI, a missing program fails the test."""
     missing = [program for program in programs if not shutil.which(program)]
     return pytest.mark.skipif(
-        bool(missing) and not os.environ.get("CI"), reason=f"needs {', '.join(missing)}"
+        bool(missing) and not os.environ.get("WACO_TEST_ALL"), reason=f"needs {', '.join(missing)}"
     )
 
 
