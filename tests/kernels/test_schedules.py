@@ -173,3 +173,19 @@ def test_the_space_omits_hopeless_work():
     space = waco.space(scipy.sparse.eye_array(5000))
     assert space.admits(read("levels=k:U,i:C loops=k,i"))
     assert not space.admits(read("levels=k:U,i:C loops=i,k"))
+
+
+def test_a_retired_value_is_not_proposed_but_still_runs():
+    space, retired = waco.space(MATRIX, threads=2), ("across", "8")
+    choices = space.choices(60, family="slices")
+    assert not any(retired in choice for choice in (*choices, *space.neighbours(choices[0])))
+    op = waco.compile(MATRIX, schedule=space.build((("family", "slices"), retired)))
+    np.testing.assert_allclose(op @ np.ones(18), MATRIX.sum(axis=1))
+
+
+def test_threads_divide_one_full_row():
+    matrix = scipy.sparse.vstack([scipy.sparse.eye_array(50, 40_000), np.ones((1, 40_000))])
+    schedule = waco.space(matrix, threads=4).build((("family", "slices"), ("long", "shared")))
+    full, _ = packed(matrix, str(schedule), shares=4)
+    shares = np.diff(full.arguments["pointers2"][full.arguments["cuts"]])
+    assert full.rows == 1 and shares.sum() == 40_000 and shares.max() < 11_000

@@ -9,11 +9,18 @@ Choice = tuple[tuple[str, str], ...]
 
 @dataclass(frozen=True)
 class Knob:
-    """The first value is the default. `weights` say how often the sampler draws each; evenly if empty."""
+    """The first value is the default. `weights` say how often the sampler draws each; evenly if empty.
+
+    A value that never won in the training samples has weight 0. It is no longer proposed, but still builds.
+    """
 
     name: str
     values: tuple[str, ...]
     weights: tuple[float, ...] = ()
+
+    @property
+    def sampled(self) -> tuple[str, ...]:
+        return tuple(value for n, value in enumerate(self.values) if not self.weights or self.weights[n])
 
 
 def knob(name: str, spelling: str) -> Knob:

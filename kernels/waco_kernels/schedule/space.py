@@ -80,7 +80,7 @@ class Space:
         return [
             _choice(family, settings | {knob.name: value})
             for knob in family.knobs
-            for value in knob.values
+            for value in knob.sampled
             if value != settings[knob.name]
         ]
 

@@ -17,7 +17,7 @@ from waco_kernels.schedule.knobs import knob
 
 _UNROLL = knob("unroll", "1 2")
 _MASKED = knob("masked", "no*4 yes")
-_ACROSS = knob("across", "2v*4 1v*3 4*1.5 4v 8*0.5")  # A slice's rows: in scalar code, or as so many vectors.
+_ACROSS = knob("across", "2v*4 1v*3 4*1.5 4v 8*0")  # A slice's rows: in scalar code, or as so many vectors.
 _GATHER = knob("gather", "no*3 yes")
 _LONG = knob("long", "none*3 32 128*2 512 shared")
 
@@ -165,7 +165,7 @@ THIN = (
     Family(
         "diagonals",
         1.2,
-        (THREADS, BITS, knob("vectors", "1*2 2*2 4 0.5"), _MASKED, _UNROLL),
+        (THREADS, BITS, knob("vectors", "1*2 2*2 4 0.5*0"), _MASKED, _UNROLL),
         _diagonals,
         ("", "vectors=2"),
     ),
@@ -176,7 +176,7 @@ THIN = (
         _columns,
         ("unroll=2",),
     ),
-    Family("runs", 1, (THREADS, BITS, knob("vectors", "1 0.5"), knob("height", "1 2 3 4")), _runs, ("",)),
+    Family("runs", 1, (THREADS, BITS, knob("vectors", "1 0.5"), knob("height", "2 3 4 1*0")), _runs, ("",)),
     Family(
         "mixed",
         2.5,

@@ -158,14 +158,15 @@ def wide_families(frame: Frame) -> tuple[Family, ...]:
     favourites: tuple[str, ...]
     if not matrix:
         fibres = (
-            (knob("fibres", "flat*2 hoisted hoisted-last"),) if expression.is_summed(frame.sparse[1]) else ()
+            (knob("fibres", "flat*2 hoisted hoisted-last*0"),)
+            if expression.is_summed(frame.sparse[1])
+            else ()
         )
         favourites = (
             "",
             "order=length:256",
             "order=length:4096 prefetch=8",
             "fibres=hoisted",
-            "fibres=hoisted-last",
         )
         return (Family("rows", 10, (*rows, *fibres), _rows, (*favourites, "threads=one")),)
     fast = "unroll=4" if dots else "stream=yes"
@@ -187,7 +188,7 @@ def wide_families(frame: Frame) -> tuple[Family, ...]:
         )
         families.append(Family("tiles", 4, (*common, prefetch, height), _tiles, favourites))
     if expression.sparse_output:
-        knobs = (*common, prefetch, knob("band", "16 8 32 128"), knob("unroll", "1 2 4"))
+        knobs = (*common, prefetch, knob("band", "16 32 8*0 128*0"), knob("unroll", "1 2 4"))
         families.append(Family("bands", 2, knobs, _bands, ("unroll=2",)))
     elif frame.owns_rows and not dots:
         divide, unroll = knob("divide", "panels*3 rows"), knob("unroll", "1 2")
