@@ -4,9 +4,11 @@ Run `python suite/benchmarks/overheads.py` on a quiet machine with 12 GB free. I
 """
 
 import json
+import os
 import statistics
 import time
 import timeit
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -17,6 +19,7 @@ import waco
 from waco_kernels.measure.operands import aligned_empty, seeded_operands, seeded_values
 from waco_kernels.measure.timer import batch_size, time_batch
 from waco_kernels.notation.problem import Problem
+from waco_kernels.packing import native
 from waco_kernels.packing.packed import pack
 from waco_kernels.runtime.target import Target
 from waco_kernels.schedule.nest import nests
@@ -59,17 +62,23 @@ def fused_ratios(width: int) -> dict[str, float]:
     return ratios
 
 
+def _pack_once(source: str, layout: str) -> dict[str, Any]:
+    sparse = seeded_values(resolve([source])[0].load(), "float32", 0)
+    parts = nests(read(LAYOUTS[layout]), Problem.parse("spmv"), sparse.shape)
+    native.load(Target.detect().compiler)
+    reset_peak_memory()
+    before, start = peak_memory_bytes() or 0, time.perf_counter()
+    pack(parts, sparse, shares=2)
+    seconds, added = time.perf_counter() - start, (peak_memory_bytes() or 0) - before
+    return {"nonzeros": sparse.nnz, "layout": layout, "seconds": seconds, "peak_bytes": added}
+
+
 def packing() -> list[dict[str, Any]]:
-    rows, problem = [], Problem.parse("spmv")
-    for source in resolve(["scale"]):
-        sparse = seeded_values(source.load(), "float32", 0)
-        for name, text in LAYOUTS.items():
-            reset_peak_memory()
-            before, start = peak_memory_bytes() or 0, time.perf_counter()
-            pack(nests(read(text), problem, sparse.shape), sparse, shares=2)
-            seconds, added = time.perf_counter() - start, (peak_memory_bytes() or 0) - before
-            rows.append({"nonzeros": sparse.nnz, "layout": name, "seconds": seconds, "peak_bytes": added})
-    return rows
+    """Each in a fresh process whose allocator keeps no freed arrays, since those would hide a cost."""
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = "65536"
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        sources = ("scale/1m", "scale/10m", "scale/100m")
+        return [pool.submit(_pack_once, source, layout).result() for source in sources for layout in LAYOUTS]
 
 
 if __name__ == "__main__":

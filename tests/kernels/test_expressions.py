@@ -74,6 +74,14 @@ def test_gelu_over_its_range(dtype, tolerance):
     x = np.linspace(-12, 12, 2001, dtype=dtype)
     op = waco.compile(scipy.sparse.eye_array(len(x), dtype=dtype), "y[i] = gelu(A[i,k] * x[k])")
     np.testing.assert_allclose(op(x), gelu(np.float64(x)), atol=tolerance, rtol=tolerance)
+    # The tuner's check must accept that accuracy too.
+    problem = Problem.create("y[i] = gelu(A[i,k] * x[k])", 2, dtype, None)
+    assert (
+        Reference(problem, sparse_of(np.eye(len(x)), dtype)[1].with_values(np.ones_like(x)), [x]).mismatch(
+            op(x)
+        )
+        is None
+    )
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from waco_kernels.runtime.target import UNITS, Target
 from waco_kernels.runtime.toolchain import Compiler
 from waco_kernels.schedule.nest import nests
 from waco_kernels.schedule.space import Space
+from waco_kernels.schedule.text import read
 
 SUPPORT = Path(__file__).parents[1] / "support"
 ARM_COMPILER = "aarch64-linux-gnu-gcc"
@@ -67,6 +68,13 @@ def cases(target, dtype):
 
 
 def check(target, dtype):
+    dense, sparse = sparse_of(np.eye(3), dtype)
+    problem = Problem.create("C[i,j] = relu(A[i,k] * B[k,j])", 2, dtype, 19)
+    (B,) = operands_of(problem, dense.shape)
+    B[1, ::2] = np.nan
+    call = build(sparse, problem, read("levels=i:U,k:C loops=i,k,j:lanes"), target).call
+    assert_close(call(B), np.maximum(dense.diagonal()[:, None] * B, 0))
+
     for problem, sparse, schedules, operands, expected in cases(target, dtype):
         for schedule in precompiled(schedules, problem, sparse.shape, target):
             call = build(sparse, problem, schedule, target).call

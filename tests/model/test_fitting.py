@@ -68,8 +68,8 @@ def test_the_first_choice_suits_an_unseen_pattern(trained, world, target, blocke
         assert world.seconds(choice, blocked) < 1.2e-4
 
 
-def test_the_stored_weights_are_those_of_the_best_epoch(trained, examples, world, target):
-    best = min(trained.verdicts, key=lambda verdict: verdict.key)
+def test_the_stored_weights_are_those_of_the_best_late_epoch(trained, examples, world, target):
+    best = min(trained.verdicts[len(trained.verdicts) // 2 :], key=lambda verdict: verdict.key)
     assert trained.model.provenance["validation"]["epoch"] == best.epoch
     costs, seconds = [], []
     for seed, example in list(enumerate(examples[1]))[40:]:

@@ -155,7 +155,9 @@ class Reference:
                 *(centre + sign * far for (centre, far), sign in zip(pairs, signs, strict=True))
             )
             moved = np.fmax(moved, np.abs(corner - value))
-        return value, moved + 4 * epsilon * np.abs(value)
+        # GELU's tail is accurate against its argument, not against its own tiny value.
+        scale = pairs[0][0] if node.function == "gelu" else value
+        return value, moved + 4 * epsilon * np.abs(scale)
 
 
 def _widened(leaf: Any, access: Any) -> np.ndarray:

@@ -18,7 +18,6 @@ from waco_kernels.notation.tree import (
     accesses,
     evaluate,
     indices_of,
-    walk,
 )
 
 _SPARSE_NAMES = ("A", "T", "S")
@@ -103,14 +102,14 @@ def _separate(node: Node, sparse: Access, kept: set[str], factors: list[Node]) -
                 factors.append(term)
         return result
     if isinstance(node, Apply):
+        if node.function == "/" and node.arguments[1] == sparse:
+            raise InputError(f"the sparse operand {sparse.name} can't be a divisor")
         return Apply(node.function, tuple(_separate(each, sparse, kept, factors) for each in node.arguments))
     return node
 
 
 def _check_scope(expression: Expression) -> None:
     sparse, output = expression.sparse, expression.output
-    if Total() not in walk(expression.epilogue):
-        raise InputError(f"the sparse operand {sparse.name} can't be a divisor")
     read = set(sparse.indices).union(*map(indices_of, expression.factors))
     outside = indices_of(expression.epilogue)
     if stray := sorted(outside - set(output.indices)):

@@ -48,9 +48,9 @@ Node = Access | Constant | Total | Apply
 
 
 def _gelu(x: Any) -> Any:
-    from scipy.special import erf
+    from scipy.special import erfc
 
-    return 0.5 * x * (1 + erf(x * 0.5**0.5))
+    return 0.5 * x * erfc(-x * 0.5**0.5)
 
 
 OPERATORS: dict[str, Callable[..., Any]] = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}

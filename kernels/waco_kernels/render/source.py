@@ -13,7 +13,7 @@ from waco_kernels.notation.tree import FUNCTIONS
 from waco_kernels.runtime.target import VectorUnit
 
 ENTRY = "waco_kernel"
-_NEEDS_UNIT = ("stream(", "gather(", "window(", "expand")
+_NEEDS_UNIT = ("stream(", "gather(", "window(", "expand", "relu")
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,11 @@ def render(program: Program, dtype: np.dtype, unit: VectorUnit) -> Source:
     # A vector unit's intrinsics take longer to compile than most kernels, so only their users get them.
     special = any(word in body for word in _NEEDS_UNIT)
     entry += ["    }", *(["    fence();"] if "stream(" in body else []), "    return redo;", "}", ""]
-    headers = ["vectors.h", *(["units/" + unit.name + ".h", "indirect.h"] if special else [])]
+    headers = ["vectors.h"]
     if any(name in body for name in FUNCTIONS):
         headers.append("functions.h")
+    if special:
+        headers += [f"units/{unit.name}.h", "indirect.h"]
     settings = f"#define REAL_BYTES {dtype.itemsize}\n#define LANES {unit.bytes // dtype.itemsize}\n"
     text = "\n".join([settings, *map(_header, headers), body, *entry])
     return Source(text, tuple(arguments), len(program.phases))

@@ -46,6 +46,13 @@ INLINE vector expand(const real *from, uint32_t mask) {
     return (vector)_mm256_blendv_ps(moved, _mm256_setzero_ps(), (__m256)places);
 }
 
+/* In place of the portable one. With its arguments in this order, the instruction passes a NaN on. */
+#if REAL_BYTES == 4
+#define relu8(x) _mm256_max_ps(splat8(0), x)
+#else
+#define relu4(x) _mm256_max_pd(splat4(0), x)
+#endif
+
 /* NumPy aligns large arrays to 16 bytes only, so that case streams too. */
 INLINE void stream(real *to, vector value) {
     if (LIKELY((uintptr_t)to % 32 == 0)) {

@@ -33,6 +33,13 @@ INLINE vector permute_pair(vector low, vector high, indices places) { return _mm
 INLINE vector expand(const real *from, uint32_t mask) { return _mm512_maskz_expand_pd(mask, load(from)); }
 #endif
 
+/* In place of the portable one. With its arguments in this order, the instruction passes a NaN on. */
+#if REAL_BYTES == 4
+#define relu16(x) _mm512_max_ps(splat16(0), x)
+#else
+#define relu8(x) _mm512_max_pd(splat8(0), x)
+#endif
+
 /* NumPy aligns large arrays to 16 bytes only, so that case streams too. */
 INLINE void stream(real *to, vector value) {
     if (LIKELY((uintptr_t)to % 64 == 0)) {
