@@ -1,29 +1,35 @@
 """Facts about this computer. What only Linux tells is unknown elsewhere."""
 
 import os
+import re
 from functools import cache
 from pathlib import Path
 
 
-def _read(path: Path) -> str:
+def read_probe(path: str | Path) -> str:
+    """A file of /proc or /sys, or nothing on a system without it."""
     try:
-        return path.read_text().strip()
+        return Path(path).read_text(errors="replace").strip()
     except OSError:
         return ""
 
 
+def probe_field(path: str | Path, name: str) -> str:
+    """The value of the first `name: value` line of such a file, or nothing."""
+    found = re.search(rf"^{re.escape(name)}[ \t]*:[ \t]*(.*)$", read_probe(path), re.MULTILINE)
+    return found[1] if found else ""
+
+
+def cpu_generation() -> str:
+    """Virtual machines give several generations one model name, so these numbers are needed too."""
+    fields = ("cpu family", "model", "stepping", "CPU implementer", "CPU part")
+    return ", ".join(f"{name} {value}" for name in fields if (value := probe_field("/proc/cpuinfo", name)))
+
+
 @cache
 def cpu_name() -> str:
-    """Cloud hosts give several generations one name, so the family and model follow it."""
-    pairs = (line.partition(":") for line in _read(Path("/proc/cpuinfo")).splitlines())
-    facts = {key.strip(): value.strip() for key, _, value in pairs}
-    details = [
-        f"{key} {facts[key]}"
-        for key in ("cpu family", "model", "stepping", "CPU implementer", "CPU part")
-        if key in facts
-    ]
-    name = facts.get("model name", "unknown")
-    return f"{name} ({', '.join(details)})" if details else name
+    name, generation = probe_field("/proc/cpuinfo", "model name") or "unknown", cpu_generation()
+    return f"{name} ({generation})" if generation else name
 
 
 @cache
@@ -31,15 +37,15 @@ def cache_sizes() -> dict[int, int]:
     """Bytes of data cache at each level, as one core sees them."""
     sizes = {}
     for folder in sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*")):
-        size = _read(folder / "size")
-        if size.endswith("K") and _read(folder / "type") != "Instruction":
-            sizes[int(_read(folder / "level"))] = int(size[:-1]) * 1024
+        size = read_probe(folder / "size")
+        if size.endswith("K") and read_probe(folder / "type") != "Instruction":
+            sizes[int(read_probe(folder / "level"))] = int(size[:-1]) * 1024
     return sizes
 
 
 def _usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota, _, period = _read(Path("/sys/fs/cgroup/cpu.max")).partition(" ")
+    quota, _, period = read_probe(Path("/sys/fs/cgroup/cpu.max")).partition(" ")
     return min(cores, max(1, int(quota) // int(period))) if quota.isdecimal() else cores
 
 

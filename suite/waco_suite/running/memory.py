@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from waco_suite.store.provenance import probe_field
+from waco_kernels.runtime.machine import probe_field
 
 
 def reset_peak_memory() -> None:

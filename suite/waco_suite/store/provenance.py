@@ -10,6 +10,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from waco_kernels.runtime.machine import cpu_generation, probe_field, read_probe
+
 UNKNOWN = "unknown"
 _LIBRARIES = ("waco-bench", "numpy", "scipy", "mkl", "torch", "pandas", "pyarrow")
 _ABSOLUTE_FOLDERS = re.compile(r"""(?:(?<![\w.)\]/*])|(?<=\s-[A-Za-z]))/(?:[^\s/'"]+/)+""")
@@ -20,34 +22,17 @@ def without_paths(text: str) -> str:
     return _ABSOLUTE_FOLDERS.sub("", text)
 
 
-def read_probe(path: str | Path) -> str:
-    """A file of /proc or /sys, or nothing on a system without it."""
-    try:
-        return Path(path).read_text(errors="replace").strip()
-    except OSError:
-        return ""
-
-
-def probe_field(path: str | Path, name: str) -> str:
-    """The value of the first `name: value` line of such a file, or nothing."""
-    found = re.search(rf"^{re.escape(name)}[ \t]*:[ \t]*(.*)$", read_probe(path), re.MULTILINE)
-    return found[1] if found else ""
-
-
 def memory_bytes() -> int:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def describe_machine() -> dict[str, Any]:
     """The hardware, with an `id` that is equal exactly where this description is."""
-    # Virtual machines give several generations one model name, so the numbers are needed too.
-    fields = ("cpu family", "model", "stepping", "CPU implementer", "CPU part")
-    numbers = {field: probe_field("/proc/cpuinfo", field) for field in fields}
     caches = sorted(Path("/sys/devices/system/cpu/cpu0/cache").glob("index*"))
     hardware = {
         "cpu": probe_field("/proc/cpuinfo", "model name") or platform.processor() or UNKNOWN,
         "vendor": probe_field("/proc/cpuinfo", "vendor_id") or UNKNOWN,
-        "generation": ", ".join(f"{name} {value}" for name, value in numbers.items() if value) or UNKNOWN,
+        "generation": cpu_generation() or UNKNOWN,
         "architecture": platform.machine(),
         "system": platform.system(),
         "logical_cpus": os.cpu_count(),
