@@ -8,9 +8,11 @@ from waco_kernels.errors import InputError
 from waco_kernels.notation.expression import Expression
 from waco_kernels.notation.problem import Problem
 from waco_kernels.schedule.value import Schedule
+from waco_kernels.space.families.dots import dot_families
 from waco_kernels.space.families.frame import Family, Frame, Settings
 from waco_kernels.space.families.paper import paper_family
 from waco_kernels.space.families.plain import PLAIN
+from waco_kernels.space.families.tensors import tensor_families
 from waco_kernels.space.families.thin import THIN
 from waco_kernels.space.families.wide import wide_families
 from waco_kernels.space.knobs import Choice
@@ -46,8 +48,12 @@ def _families(expression: Expression) -> dict[str, Family]:
     """Which there are, and their knobs, depend on no width, dtype or vector unit."""
     problem = Problem(expression, np.dtype(np.float32), 1 if expression.dense_indices else None)
     frame = Frame(problem, UNITS["portable"])
-    thin = not frame.dense and problem.order == 2
-    tuned = (THIN if frame.owns_rows else ()) if thin else wide_families(frame)
+    if problem.order > 2:
+        tuned = tensor_families(frame)
+    elif frame.dense:
+        tuned = dot_families(frame) if expression.sparse_output else wide_families(frame)
+    else:
+        tuned = THIN if frame.owns_rows else ()
     return {family.name: family for family in (PLAIN, *tuned, paper_family(frame))}
 
 

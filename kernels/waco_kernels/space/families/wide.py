@@ -47,7 +47,7 @@ def _columns(frame: Frame, settings: Settings, rows: int) -> int:
     return max(2, frame.vector * min(vectors, -(-even // line) * line))
 
 
-def _part(
+def with_dense_loops(
     frame: Frame,
     settings: Settings,
     levels: list[Level],
@@ -97,7 +97,7 @@ def _part(
     )
 
 
-def _rows(frame: Frame, settings: Settings) -> Schedule:
+def by_rows(frame: Frame, settings: Settings) -> Schedule:
     """One row at a time. A tensor's fibres are walked one by one, or flattened into their slice."""
     expression, bits, fibres = frame.problem.expression, int(settings["bits"]), settings.get("fibres", "")
     i, *walked = map(Axis, frame.sparse)
@@ -113,7 +113,7 @@ def _rows(frame: Frame, settings: Settings) -> Schedule:
         else:
             outside.append(Loop(axis))
     held, hoist = int(settings["unroll"]) if expression.sparse_output else 1, fibres.startswith("hoisted")
-    part = _part(
+    part = with_dense_loops(
         frame, settings, [Level(i, "U"), *levels], outside, inside, held=held, iterations=64, hoist=hoist
     )
     return schedule(settings, *_shared_rows(frame, settings), part)
@@ -126,14 +126,14 @@ def _shared_rows(frame: Frame, settings: Settings) -> list[Part]:
     i, k, *rest = map(Axis, frame.sparse)
     levels = [Level(i, "U"), *([Level(k, "N"), Level(rest[0], "S")] if rest else [Level(k, "C")])]
     own = {"registers": "1/2", "threads": "static"}
-    return [_part(frame, own, levels, [Loop(i)], [Loop(k, PARALLEL)], rows=Rule(LONG, 4096))]
+    return [with_dense_loops(frame, own, levels, [Loop(i)], [Loop(k, PARALLEL)], rows=Rule(LONG, 4096))]
 
 
 def _tiles(frame: Frame, settings: Settings) -> Schedule:
     """Several rows at a time, with a loop for each set of them that a column can have, so none is padded."""
     (i, k), height, bits = frame.sparse, int(settings["height"]), int(settings["bits"])
     if height == 1:
-        return _rows(frame, settings | {"long": "none"})
+        return by_rows(frame, settings | {"long": "none"})
     levels = [
         Level(outer(i), "U"),
         Level(Axis(i, MASK), "U"),
@@ -143,18 +143,10 @@ def _tiles(frame: Frame, settings: Settings) -> Schedule:
     outside = [divided(settings, outer(i))]
     inside = [Loop(Axis(i, MASK), UNROLLED), Loop(Axis(k)), Loop(inner(i), UNROLLED)]
     return schedule(
-        settings, _part(frame, settings, levels, outside, inside, ((i, height),), held=height, iterations=16)
-    )
-
-
-def _bands(frame: Frame, settings: Settings) -> Schedule:
-    """A band of rows walked by column: the column's dense row is read once, and the band's stay in L1."""
-    (i, k), unroll = frame.sparse, int(settings["unroll"])
-    levels = [Level(outer(i), "U"), Level(Axis(k), "C", int(settings["bits"])), Level(inner(i), "C", 8)]
-    outside, inside = [divided(settings, outer(i))], [Loop(Axis(k)), counted(inner(i), UNROLLED, unroll)]
-    splits = ((i, int(settings["band"])),)
-    return schedule(
-        settings, _part(frame, settings, levels, outside, inside, splits, held=unroll, iterations=4)
+        settings,
+        with_dense_loops(
+            frame, settings, levels, outside, inside, ((i, height),), held=height, iterations=16
+        ),
     )
 
 
@@ -166,45 +158,37 @@ def _blocks(frame: Frame, settings: Settings) -> Schedule:
     levels = [Level(outer(i), "U"), Level(outer(k), "U"), Level(inner(i), "U"), Level(inner(k), "C", 8)]
     outside = [divided(settings, outer(i)), Loop(outer(k)), Loop(inner(i))]
     inside = [counted(inner(k), UNROLLED, settings["unroll"])]
-    return schedule(settings, _part(frame, settings | {"panel": "copied"}, levels, outside, inside, splits))
+    return schedule(
+        settings, with_dense_loops(frame, settings | {"panel": "copied"}, levels, outside, inside, splits)
+    )
+
+
+REGISTERS = knob("registers", "1/2*2 1/4*1.5 3/4*2")
+PREFETCH = knob("prefetch", "0*2 3 8*2 16")
+
+
+def takes_dots(frame: Frame) -> bool:
+    """Whether the lanes of a vector are summed."""
+    return not frame.dense or frame.problem.expression.is_summed(frame.dense[-1])
+
+
+def common_knobs(frame: Frame, orders: str) -> tuple[Knob, ...]:
+    stream = () if takes_dots(frame) else (knob("stream", "no yes*2"),)
+    return THREADS, BITS, REGISTERS, knob("order", orders), *stream
+
+
+def row_knobs(frame: Frame) -> tuple[Knob, ...]:
+    unroll = knob("unroll", "1 2*2 4*4 8*0.5" if takes_dots(frame) else "1*3 2")
+    return PREFETCH, unroll, knob("long", "none*12 shared")
+
+
+ORDERS = "none*3 near:8*2 near:64*2 length:256"
 
 
 def wide_families(frame: Frame) -> tuple[Family, ...]:
-    """These also serve a tensor with no dense index."""
-    expression, matrix = frame.problem.expression, len(frame.sparse) == 2
-    dots = not frame.dense or expression.is_summed(frame.dense[-1])
-    registers = knob("registers", "1/2*2 1/4*1.5 3/4*2")
-    common: tuple[Knob, ...] = (
-        THREADS,
-        BITS,
-        registers,
-        knob(
-            "order",
-            "none*3 near:8*2 near:64*2 length:256" if matrix else "none length:256 length:4096 near:8",
-        ),
-        *(() if dots else (knob("stream", "no yes*2"),)),
-    )
-    prefetch = knob("prefetch", "0*2 3 8*2 16")
-    rows = (
-        *common,
-        prefetch,
-        knob("unroll", "1 2*2 4*4 8*0.5" if dots else "1*3 2"),
-        knob("long", "none*12 shared"),
-    )
-    favourites: tuple[str, ...]
-    if not matrix:
-        fibres = (
-            (knob("fibres", "flat*2 hoisted hoisted-last*0"),)
-            if expression.is_summed(frame.sparse[1])
-            else ()
-        )
-        favourites = (
-            "",
-            "order=length:256",
-            "order=length:4096 prefetch=8",
-            "fibres=hoisted",
-        )
-        return (Family("rows", 10, (*rows, *fibres), _rows, (*favourites, "threads=one")),)
+    """For a matrix. A sparse result has more in `dots`."""
+    dots, common, prefetch, registers = takes_dots(frame), common_knobs(frame, ORDERS), PREFETCH, REGISTERS
+    rows = (*common, *row_knobs(frame))
     fast = "unroll=4" if dots else "stream=yes"
     favourites = (
         "",
@@ -214,7 +198,7 @@ def wide_families(frame: Frame) -> tuple[Family, ...]:
         "threads=one",
         "long=shared",
     )
-    families = [Family("rows", 4, rows, _rows, favourites)]
+    families = [Family("rows", 4, rows, by_rows, favourites)]
     if frame.owns_rows:
         height = knob("height", "4 2 3")
         favourites = (
@@ -223,10 +207,7 @@ def wide_families(frame: Frame) -> tuple[Family, ...]:
             "height=3",
         )
         families.append(Family("tiles", 4, (*common, prefetch, height), _tiles, favourites))
-    if expression.sparse_output:
-        knobs = (*common, prefetch, knob("band", "16 32 8*0 128*0"), knob("unroll", "1 2 4"))
-        families.append(Family("bands", 2, knobs, _bands, ("unroll=2",)))
-    elif frame.owns_rows and not dots:
+    if frame.owns_rows and not dots and not frame.problem.expression.sparse_output:
         divide, unroll = knob("divide", "panels*3 rows"), knob("unroll", "1 2")
         knobs = (
             *common,
