@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +15,7 @@ from waco_kernels.errors import CompilerError, InputError
 from waco_kernels.kernel import Kernel, at_hand, bind, build, load
 from waco_kernels.measure import sampling
 from waco_kernels.measure.race import LONG_BATCH, MOST_DRIFT, SHORT_BATCH, race, undisturbed
+from waco_kernels.measure.reading import is_read_back, then_read
 from waco_kernels.measure.testbed import Testbed, periodic
 from waco_kernels.measure.timer import time_batch
 from waco_kernels.notation.problem import Problem
@@ -74,7 +75,7 @@ class Objective:
         self._whole, self._problem, self._target, self._seed = sparse, problem, target, seed
         self.footprints: dict[Schedule, Footprint] = {}
         self.challenger: Schedule | None = None  # One that a sample can't judge. It meets the winner in full.
-        self._calls: dict[Schedule, Call] = {}
+        self._calls: dict[Schedule, Callable[..., object]] = {}
         self._packings: dict[Hashable, Packed] = {}
         self._arena = Arena()
         self._anchors: dict[Schedule, float] = {}
@@ -172,7 +173,8 @@ class Objective:
             guess, wrong = bed.check(other.call, whole=True)
             if wrong is not None:
                 return kernel
-            batches = [partial(time_batch, each.call, bed.operands, bed.out) for each in (kernel, other)]
+            calls = (self._charged(each.call) for each in (kernel, other))
+            batches = [partial(time_batch, call, bed.operands, bed.out) for call in calls]
             own, rival = race(batches, [guess, guess], self._settle, warm_up=False)
         seconds = self.results[kernel.schedule].seconds or 0.0
         self.results[other.schedule] = Measurement(other.schedule, seconds * rival / own)
@@ -207,7 +209,7 @@ class Objective:
                     self._fail(schedule, str(error))
         return [schedule for schedule in schedules if schedule in self._calls]
 
-    def _bind(self, schedule: Schedule) -> Call:
+    def _bind(self, schedule: Schedule) -> Callable[..., object]:
         """Schedules with one layout share a packing."""
         sparse, target = self._sparse, self._target
         code = load(schedule, self._problem, sparse.shape, target)
@@ -223,7 +225,10 @@ class Objective:
             packed.bytes,
             packed.bytes / max(1, self._packings[key].bytes),
         )
-        return bind(code, schedule, parts, packed, target).call
+        return self._charged(bind(code, schedule, parts, packed, target).call)
+
+    def _charged(self, call: Call) -> Callable[..., object]:
+        return then_read(call, self._target) if is_read_back(self._problem) else call
 
     def _release(self) -> None:
         self._calls.clear()

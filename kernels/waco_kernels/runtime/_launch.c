@@ -222,6 +222,26 @@ static PyObject *team_size(PyObject *module, PyObject *given) {
     return PyLong_FromLong(run_beside_host(&(job){report_team, NULL, NULL, 1, threads, openmp}));
 }
 
+/* A byte of each line brings the line to the core, whatever the vector unit. */
+static int read_share(const int64_t *arguments, void *const *operands, int phase, int thread, int team) {
+    const volatile char *bytes = operands[0];
+    const int64_t lines = (arguments[0] + LINE - 1) / LINE, end = lines * (thread + 1) / team;
+#pragma GCC unroll 8
+    for (int64_t line = lines * thread / team; line < end; line++) bytes[LINE * line];
+    return 0;
+}
+
+static PyObject *read_lines(PyObject *module, PyObject *given) {
+    PyArrayObject *array;
+    int threads, openmp;
+    if (!PyArg_ParseTuple(given, "O!ip", &PyArray_Type, &array, &threads, &openmp)) return NULL;
+    if (threads < 1 || threads > MOST_THREADS) return PyErr_Format(PyExc_ValueError, "bad number of threads");
+    if (!PyArray_ISONESEGMENT(array)) return PyErr_Format(PyExc_ValueError, "the array has gaps");
+    const int64_t bytes = PyArray_NBYTES(array);
+    run_beside_host(&(job){read_share, &bytes, (void *[]){PyArray_DATA(array)}, 1, threads, openmp});
+    Py_RETURN_NONE;
+}
+
 /* For the other extensions' passes over a matrix, which keep within the host's limit too. */
 static int run_limited_tasks(int (*function)(void *, int), void *context, int tasks, int threads, int openmp) {
     const int limit = openmp_limit();
@@ -247,6 +267,7 @@ static PyObject *vector_unit(PyObject *module, PyObject *unused) {
 
 static PyMethodDef functions[] = {
     {"team_size", team_size, METH_VARARGS, "The threads that a request for this many obtains."},
+    {"read_lines", read_lines, METH_VARARGS, "Has a team read each cache line of an array."},
     {"thread_limit", thread_limit, METH_NOARGS, "The most threads that OpenMP's settings now allow this thread."},
     {"vector_unit", vector_unit, METH_NOARGS, "The name of the widest vector unit of this CPU."},
     {NULL},
