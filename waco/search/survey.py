@@ -1,48 +1,65 @@
 """The best that the space offers, found by measuring many schedules and asking no model."""
 
 import random
+from collections.abc import Iterable
 
 from waco.search.tuning import Tuning, conclude
+from waco.search.variants import challenger, every_variant, pooled_like
 from waco_kernels.measure.objective import Objective
 from waco_kernels.notation.problem import Problem
+from waco_kernels.packing.redundancy import redundancies
 from waco_kernels.phases import Phases
 from waco_kernels.runtime.target import Target
-from waco_kernels.schedule.value import Schedule
+from waco_kernels.schedule.value import MIRRORED, Schedule
 from waco_kernels.space.knobs import Choice
 from waco_kernels.space.space import Space
 from waco_kernels.tensor.sparse import Sparse
 
-_ROUND = 6
+_ROUND, _LEADERS = 6, 3
 
 
 def survey(sparse: Sparse, problem: Problem, target: Target, *, trials: int, seed: int = 0) -> Tuning:
-    """Measure the shortlist and a sample for half of the trials, then the neighbours of the fastest."""
-    phases = Phases()
-    space, objective = Space(sparse, problem, target), Objective(sparse, problem, target, seed, phases)
-    generator = random.Random(seed)
+    """Measure the shortlist and a sample for half of the trials, then the neighbours of the fastest.
+
+    The leaders' variants count among the trials, and what follows a leader stores its values as that does.
+    """
+    phases, space, generator = Phases(), Space(sparse, problem, target), random.Random(seed)
+    objective = Objective(sparse, problem, target, seed, phases, pools=redundancies(sparse, problem))
+    challenged = MIRRORED in objective.pools and objective.is_sampled and trials > 1
+    trials -= challenged
     tried: dict[Schedule, Choice] = {}
 
-    def measure(choices: list[Choice], most: int) -> int:
+    def measure(candidates: Iterable[tuple[Schedule, Choice]], most: int) -> int:
         fresh: dict[Schedule, Choice] = {}
-        for choice in choices:
-            if len(fresh) < min(most, trials - len(tried)) and (schedule := space.build(choice)) not in tried:
+        for schedule, choice in candidates:
+            if len(fresh) < min(most, trials - len(tried)) and schedule not in tried:
                 fresh[schedule] = choice
         tried.update(fresh)
         objective.measure(fresh)
         return len(fresh)
 
-    measure(space.shortlist(), trials)
+    def built(choices: list[Choice], like: list[Schedule]) -> list[tuple[Schedule, Choice]]:
+        found = [(space.build(choice), choice) for choice in choices]
+        return [(pooled_like(like[0], one), choice) for one, choice in found] if like else found
+
+    def variants() -> list[tuple[Schedule, Choice]]:
+        leaders = objective.ranking()[:_LEADERS]
+        return [(twin, tried[one]) for one in leaders for twin in every_variant(one, objective)]
+
+    measure(built(space.shortlist(), []), trials)
+    measure(variants(), trials)
     with phases("walk"):
         sampled = space.choices(max(0, trials // 2 - len(tried)), seed)
-    measure(sampled, trials)
+    measure(built(sampled, objective.ranking()), trials)
     while len(tried) < trials:
-        timed = [each for each in objective.results.values() if each.seconds is not None]
-        nearby = []
-        for result in sorted(timed, key=lambda each: each.seconds or 0.0)[:3]:
+        nearby, leaders = variants(), objective.ranking()[:_LEADERS]
+        for leader in leaders:
             # A step in the paper's family can multiply the work, so those are only sampled.
-            if (choice := tried[result.schedule])[0] != ("family", "paper"):
+            if (choice := tried[leader])[0] != ("family", "paper"):
                 neighbours = space.neighbours(choice)
-                nearby += generator.sample(neighbours, len(neighbours))
-        if not measure(nearby, _ROUND) and not measure(space.choices(trials, seed), _ROUND):
+                nearby += built(generator.sample(neighbours, len(neighbours)), [leader])
+        if not measure(nearby, _ROUND) and not measure(built(space.choices(trials, seed), leaders), _ROUND):
             break
+    if challenged:
+        objective.challenger = challenger(space, objective)
     return conclude(sparse, problem, target, objective, phases)

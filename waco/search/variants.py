@@ -7,7 +7,7 @@ from waco_kernels.measure.objective import Objective
 from waco_kernels.packing.redundancy import redundancies
 from waco_kernels.schedule.nest import nests
 from waco_kernels.schedule.value import DIAGONAL, MIRRORED, REPEATED, Schedule
-from waco_kernels.space.families.variants import pooled, prefetching
+from waco_kernels.space.families.variants import original, pooled, prefetching
 from waco_kernels.space.space import Space
 
 _LEADERS = 2
@@ -33,18 +33,29 @@ def with_variants(
             fresh = [twin if usable(twin := pooled(one, REPEATED)) else one for one in fresh]
         else:
             ways.remove(REPEATED)
-    if ways and any(_is_diagonal(one, objective) for one in leaders):
-        # Long pieces gain most from a pool.
-        threads = "static" if leaders[0].parts[0].parallel else "one"
-        long = pooled(space.build((("family", "diagonals"), ("threads", threads), ("vectors", "4"))), ways[0])
-        if usable(long := prefetching(long) if far else long):
-            if ways[0] == MIRRORED and objective.is_sampled:  # A sample lacks the mirror images of its rows.
-                objective.challenger = long
-            elif long not in variants and objective.is_shrunk(long):
-                variants.append(long)
+    if ways and (long := _long_diagonals(space, objective, ways[0])) and usable(long):
+        if ways[0] == MIRRORED and objective.is_sampled:  # A sample lacks the mirror images of its rows.
+            objective.challenger = long
+        elif long not in variants and objective.is_shrunk(long):
+            variants.append(long)
     if far and not variants and (twin := prefetching(leaders[0])) != leaders[0] and usable(twin):
         variants.append(twin)
     return variants + fresh[: max(1, len(fresh) - len(variants))]
+
+
+def every_variant(schedule: Schedule, objective: Objective) -> list[Schedule]:
+    """The other ways to store and fetch a measured schedule's values that may suit this matrix."""
+    plain = original(schedule)
+    ways = [way for way in objective.pools if way != MIRRORED or not objective.is_sampled]
+    found = [plain, *(pooled(plain, way) for way in ways)]
+    if objective.footprints[schedule].bytes > _FAR:
+        found += [prefetching(one) for one in found]
+    return [one for one in dict.fromkeys(found) if one != schedule]
+
+
+def challenger(space: Space, objective: Objective) -> Schedule | None:
+    """A schedule for symmetric values that a sample can't judge."""
+    return _long_diagonals(space, objective, MIRRORED)
 
 
 def pooled_unraced(kernel: Kernel) -> Kernel:
@@ -64,6 +75,16 @@ def pooled_unraced(kernel: Kernel) -> Kernel:
 
 def pooled_like(leader: Schedule, other: Schedule) -> Schedule:
     return pooled(other, max(part.values for part in leader.parts))
+
+
+def _long_diagonals(space: Space, objective: Objective, way: str) -> Schedule | None:
+    """Long pieces gain most from a pool. None unless diagonals suit the matrix."""
+    leaders = objective.ranking()[:_LEADERS]
+    if not any(_is_diagonal(one, objective) for one in leaders):
+        return None
+    threads = "static" if leaders[0].parts[0].parallel else "one"
+    long = pooled(space.build((("family", "diagonals"), ("threads", threads), ("vectors", "4"))), way)
+    return prefetching(long) if objective.footprints[leaders[0]].bytes > _FAR else long
 
 
 def _is_diagonal(schedule: Schedule, objective: Objective) -> bool:

@@ -9,8 +9,12 @@ from cases import assert_close
 
 import waco
 from waco.search import variants
+from waco.search.survey import survey
 from waco_kernels.measure import objective, sampling
 from waco_kernels.measure.operands import valued
+from waco_kernels.notation.problem import Problem
+from waco_kernels.runtime.target import Target
+from waco_kernels.space.space import Space
 from waco_kernels.tensor.sparse import Sparse
 
 SIDE = 90
@@ -85,6 +89,16 @@ def test_a_matrix_that_races_on_a_sample(kind, monkeypatch):
     op = waco.tune(A := matrix(kind), cache=False)
     assert WAYS[kind] in str(op.schedule)
     assert_close(op @ X, A @ X)
+
+
+@kinds
+def test_the_survey_looks_at_the_values(kind):
+    sparse, problem = Sparse.from_scipy(A := matrix(kind)), Problem.parse("spmv", "float64")
+    trials = len(Space(sparse, problem, target := Target.detect(2)).shortlist()) + 4
+    tuning = survey(sparse, problem, target, trials=trials)
+    assert "values=" in str(tuning.schedule)
+    assert len(tuning.measurements) == trials
+    assert_close(tuning.call(X), A @ X)
 
 
 def test_a_large_matrix_races_with_prefetching(monkeypatch):
