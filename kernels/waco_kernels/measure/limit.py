@@ -21,6 +21,7 @@ from waco_kernels.runtime.target import Target
 from waco_kernels.tensor.sparse import Sparse
 
 _BATCH_SECONDS = 2e-4
+_SETTLING_BATCHES, _SETTLING_SECONDS = 12, 0.015
 _LONE_SECONDS = 2e-5  # A loop that a team finishes sooner may be faster on fewer threads.
 _SPILLING_BYTES = 2**18  # A smaller output stays in a cache, and needs no special stores.
 _STREAMS = 4  # One thread gets more from memory when it reads in several places at once.
@@ -91,8 +92,10 @@ def _teams(target: Target) -> list[Target]:
 
 
 def _seconds(loop: loops.Loop) -> float:
-    """The first run fills the caches."""
-    return loop(1 + int(_BATCH_SECONDS / max(loop(1), 1e-7)))
+    """The least of several batches. A last cache takes ten runs or so to learn what to keep."""
+    first = max(loop(1), 1e-7)
+    calls, batches = 1 + int(_BATCH_SECONDS / first), 1 + int(_SETTLING_SECONDS / first)
+    return min(loop(calls) for _ in range(min(batches, _SETTLING_BATCHES)))
 
 
 def work(problem: Problem, sparse: Sparse) -> Work:

@@ -107,3 +107,15 @@ def test_a_machines_rates_are_the_work_of_a_call_over_its_time(monkeypatch):
     limits = measure_limits(Target.detect(2))
     assert limits.levels == (Level("small", 2**22, 1.0), Level("more", None, 1.0))
     assert limits.flops_per_second == pytest.approx({"float32": 2, "float64": 2}, 0.001)
+
+
+def test_a_loop_is_timed_once_the_cache_has_settled(monkeypatch):
+    def transfer(*job):
+        runs = iter([1e-3 - 5e-5 * number for number in range(10)])
+        return lambda calls: next(runs, 5e-4)
+
+    monkeypatch.setattr(loops, "transfer", transfer)
+    monkeypatch.setattr(loops, "arithmetic", lambda *job: lambda calls: 1e-6)
+    problem = Problem.parse("spmv")
+    limit = Limit(problem, MATRIX, seeded_operands(problem, MATRIX, 0), np.empty(5), Target.detect(1))
+    assert limit.seconds == 5e-4
