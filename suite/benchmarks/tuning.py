@@ -9,17 +9,17 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any
 
 import scipy.sparse
+from sides import SPINNING, Ask, side
 
 from waco_kernels.files import write_atomically
 from waco_kernels.measure.operands import seeded_values
@@ -31,24 +31,13 @@ from waco_suite.corpus.sources import resolve
 OPS = "spmv;spmm:256,spmm:32,spmm:19;sddmm:256,sddmm:32,sddmm:19;mttkrp:16,mttkrp:19,mttkrp:32,mttkrp:256"
 _REPEATED_UP_TO = 5_000_000  # Nonzeros.
 _ROUNDS = 7
-_SPINNING = 0.004  # Seconds, after which a side's threads have gone to sleep.
 _SIDES = ("old", "new", "no_compiler")
 Row = dict[str, Any]
 
 
-@contextmanager
-def _worker(python: str, compilers: bool) -> Iterator[Any]:
+def _worker(python: str, compilers: bool) -> AbstractContextManager[Ask]:
     hidden = {name: value for name, value in os.environ.items() if name != "CC"} | {"PATH": ""}
-    command = [python, "-P", str(Path(__file__).with_name("tuning_worker.py"))]
-    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=None if compilers else hidden, **pipes) as process:
-
-        def ask(*request: Any) -> Any:
-            assert process.stdin and process.stdout
-            print(json.dumps(request), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
-
-        yield ask
+    return side(python, Path(__file__).with_name("tuning_worker.py"), None if compilers else hidden)
 
 
 def _rows(
@@ -69,12 +58,12 @@ def _rows(
             for name, ask in sides.items():
                 ask("use_cache", str((empty if row["empty_cache"] else kept) / name))
                 row[name] = ask("tune", problem.name, problem.width, threads)
-                time.sleep(_SPINNING)
+                time.sleep(SPINNING)
             times = defaultdict(list)
             for number in range(_ROUNDS):
                 for name in _SIDES[:: (-1) ** number]:
                     times[name].append(sides[name]("time_call"))
-                    time.sleep(_SPINNING)
+                    time.sleep(SPINNING)
             for name in _SIDES:
                 row[name]["call"] = statistics.median(times[name])
             if problem.name == "spmv" and nonzeros <= _REPEATED_UP_TO:
@@ -91,16 +80,16 @@ def summary(rows: list[Row]) -> Iterator[str]:
         yield f"{title}, {len(group)} patterns"
         for step in ("first", "at_hand", "unmeasured", "stored_plan", "given", "update_values"):
             if step in group[0]["new"] and (step != "first" or group[0]["empty_cache"]):
-                old, new = (statistics.median(row[side][step] for row in group) for side in ("old", "new"))
+                old, new = (statistics.median(row[name][step] for row in group) for name in ("old", "new"))
                 yield f"  {step:14} {1e3 * old:10.1f} ms {1e3 * new:10.2f} ms {old / new:7.1f}x"
-        for side in _SIDES[1:]:
-            speeds = [row["old"]["call"] / row[side]["call"] for row in group]
-            yield f"  kernels, {side}: {statistics.geometric_mean(speeds):.3f}x, at worst {min(speeds):.2f}x"
+        for name in _SIDES[1:]:
+            speeds = [row["old"]["call"] / row[name]["call"] for row in group]
+            yield f"  kernels, {name}: {statistics.geometric_mean(speeds):.3f}x, at worst {min(speeds):.2f}x"
         if "update_values" in group[0]["new"]:
             costs = [row["new"]["update_values"] / row["new"]["scipy_product"] for row in group]
             yield f"  update_values: {statistics.median(costs):.1f} SciPy products, at worst {max(costs):.1f}"
         if len(group) == 1:
-            shares = (group[0][side]["added_bytes"] / group[0]["csr_bytes"] for side in ("old", "new"))
+            shares = (group[0][name]["added_bytes"] / group[0]["csr_bytes"] for name in ("old", "new"))
             yield "  added to the peak: {:.1f} and {:.1f} times CSR's bytes".format(*shares)
 
 
