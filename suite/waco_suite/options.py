@@ -66,7 +66,8 @@ Ops = Annotated[str, OPS]
 Dtypes = Annotated[str, option("TYPE,TYPE", "float32, float64 or both.", "--dtype")]
 Dtype = Annotated[str, option("TYPE", "float32 or float64.", "--dtype")]
 MethodFiles = Annotated[
-    list[Path] | None, option("FILE", "Your own method, in C or Python. Repeatable.", "--method-file")
+    list[Path] | None,
+    option("FILE", "Your own method: C, C++, Python or a shared library. Repeatable.", "--method-file"),
 ]
 Model = Annotated[Path | None, option("PATH", "A cost model of yours, or a folder of them.", "--model")]
 Buffer = Annotated[str, option("SIZE", "The on-chip buffer, such as 256KiB or 4MiB.")]

@@ -1,4 +1,4 @@
-"""Users' own methods: a C file, a Python file, or an entry point of an installed package."""
+"""Users' own methods: a C, C++ or Python file, a shared library, or an installed entry point."""
 
 from waco_baselines.own.dependencies import local_dependencies
 from waco_baselines.own.file import MethodFile

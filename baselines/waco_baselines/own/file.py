@@ -9,9 +9,15 @@ import tokenize
 import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
+from waco_baselines.own.libraries import SHARED, file_hash
 from waco_kernels.errors import InputError
 
+Kind = Literal["C", "C++", "Python", "library"]
+
+_KINDS: dict[str, Kind] = {".c": "C", ".py": "Python"}
+_KINDS |= {".cpp": "C++", ".cc": "C++", ".cxx": "C++", ".c++": "C++"}
 MOST_BYTES = 8 << 20
 _LOCAL_INCLUDE = re.compile(r'[ \t]*#[ \t]*include[ \t]*"([^"]+)"')
 _ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once\b.*$", re.MULTILINE)
@@ -21,37 +27,60 @@ _DEEPEST_INCLUDE = 32
 
 @dataclass(frozen=True)
 class MethodFile:
-    """`text` has the headers beside a C file written into it."""
+    """`text` has the headers beside a C or C++ file written into it. A library has only a `digest`."""
 
     path: Path
     text: str
+    digest: str = ""
     # Libraries and system headers can change while the text does not, so each reading compiles anew.
     reading: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @staticmethod
-    def read(path: Path) -> MethodFile:
-        if path.suffix.lower() not in (".c", ".py"):
-            raise InputError(f"--method-file takes a .c or .py file, not {path}")
-        if not path.is_file():
-            raise InputError(f"no such method file: {path}")
-        text = _with_headers(path, ()) if path.suffix.lower() == ".c" else _python_text(path)
+    def read(path: Path, stand_in: Path | None = None) -> MethodFile:
+        """The text may come from a `stand_in`, and is then treated as if it lay at `path`."""
+        kind, source = kind_of(path), stand_in or path
+        if not source.is_file():
+            raise InputError(f"no such method file: {source}")
+        if kind == "library":
+            return MethodFile(path.absolute(), "", file_hash(path))
+        text = _python_text(source) if kind == "Python" else _with_headers(source, (), path.parent)
         return MethodFile(path.absolute(), text)
 
     @property
-    def is_c(self) -> bool:
-        return self.path.suffix.lower() == ".c"
+    def kind(self) -> Kind:
+        return kind_of(self.path)
+
+    @property
+    def stem(self) -> str:
+        return stem_of(self.path)
 
     @property
     def flags(self) -> list[str]:
-        """Those of a C file's `waco-flags` lines, with $HERE as it was written."""
+        """Those of its `waco-flags` lines, with $HERE as it was written."""
         try:
             return [flag for line in _FLAGS_LINE.findall(self.text) for flag in shlex.split(line)]
         except ValueError as error:
             raise InputError(f"{self.path} has a faulty waco-flags line: {error}") from error
 
     @property
+    def expanded_flags(self) -> list[str]:
+        return [flag.replace("$HERE", str(self.path.parent)) for flag in self.flags]
+
+    @property
     def hash(self) -> str:
-        return hashlib.sha256(self.text.encode()).hexdigest()
+        return self.digest or hashlib.sha256(self.text.encode()).hexdigest()
+
+
+def kind_of(path: Path) -> Kind:
+    if SHARED.fullmatch(path.name):
+        return "library"
+    if kind := _KINDS.get(path.suffix.lower()):
+        return kind
+    raise InputError(f"--method-file takes a .c, .cpp or .py file, or a shared library, not {path}")
+
+
+def stem_of(path: Path) -> str:
+    return found[1] if (found := SHARED.fullmatch(path.name)) else path.stem
 
 
 def line_marker(number: int, name: str) -> str:
@@ -74,7 +103,7 @@ def _python_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text: {error}") from error
 
 
-def _with_headers(path: Path, including: tuple[Path, ...]) -> str:
+def _with_headers(path: Path, including: tuple[Path, ...], folder: Path) -> str:
     _check_size(path, path.stat().st_size)
     text = path.read_text("utf-8-sig", errors="replace")
     if "\0" in text:
@@ -83,8 +112,8 @@ def _with_headers(path: Path, including: tuple[Path, ...]) -> str:
     lines, size = [], 0
     for number, line in enumerate(_ONCE.sub("", text).split("\n"), start=1):
         found = _LOCAL_INCLUDE.match(line)
-        if found and (header := path.parent / found[1]).is_file() and len(chain) < _DEEPEST_INCLUDE:
-            inside = "" if header.resolve() in chain else _with_headers(header, chain)
+        if found and (header := folder / found[1]).is_file() and len(chain) < _DEEPEST_INCLUDE:
+            inside = "" if header.resolve() in chain else _with_headers(header, chain, header.parent)
             line = f"{line_marker(1, header.name)}\n{inside}\n{line_marker(number + 1, path.name)}"
         lines.append(line)
         _check_size(path, size := size + len(line))

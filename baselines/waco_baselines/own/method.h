@@ -1,5 +1,26 @@
-/* Put in front of a user's C method, after the definitions of `real`, WACO_FLOAT64 and WACO_WIDTH. */
+/* What a method in C or C++ may define. A method's file needs no #include of this, but a library does. */
+#ifndef WACO_METHOD_H
+#define WACO_METHOD_H
 #include <stdint.h>
+
+#ifndef WACO_FLOAT64
+#define WACO_FLOAT64 0
+#endif
+#if WACO_FLOAT64
+typedef double real;
+#else
+typedef float real;
+#endif
+
+/* A library is built once for every width. Its code for float64 is the source again, with -DWACO_FLOAT64=1. */
+#if WACO_FLOAT64 && !defined(WACO_WIDTH)
+#define waco_setup waco_setup_f64
+#define waco_teardown waco_teardown_f64
+#define waco_spmv waco_spmv_f64
+#define waco_spmm waco_spmm_f64
+#define waco_sddmm waco_sddmm_f64
+#define waco_mttkrp waco_mttkrp_f64
+#endif
 
 /* CSR, sorted and with no repeats. A tensor's slices are its rows, and `layers` holds its third indices. */
 typedef struct {
@@ -11,23 +32,18 @@ typedef struct {
     void *state;
 } waco_sparse;
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
 int waco_setup(waco_sparse *A);
 void waco_teardown(waco_sparse *A);
 void waco_spmv(const waco_sparse *A, const real *x, real *y);
 void waco_spmm(const waco_sparse *A, const real *B, real *C);
 void waco_sddmm(const waco_sparse *A, const real *B, const real *C, real *values);
 void waco_mttkrp(const waco_sparse *A, const real *B, const real *C, real *D);
-
-/* The launcher's way in, so that this method pays the call overhead of every other. */
-__attribute__((visibility("default"))) int waco_launch(const int64_t *arguments, void *const *operands, int phase,
-                                                       int thread, int team) {
-    typedef void one_input(const waco_sparse *, const real *, real *);
-    typedef void two_inputs(const waco_sparse *, const real *, const real *, real *);
-    const waco_sparse *A = (const waco_sparse *)arguments[1];
-    (void)phase, (void)thread, (void)team;
-    if (arguments[2] == 1)
-        ((one_input *)arguments[0])(A, operands[0], operands[1]);
-    else
-        ((two_inputs *)arguments[0])(A, operands[0], operands[1], operands[2]);
-    return 0;
+#pragma GCC visibility pop
+#ifdef __cplusplus
 }
+#endif
+#endif

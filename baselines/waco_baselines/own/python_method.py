@@ -5,11 +5,13 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from waco_baselines.method import Prepared
 from waco_baselines.own.file import MethodFile
+from waco_baselines.own.libraries import loaded_libraries
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
 from waco_kernels.runtime.target import Target
@@ -24,6 +26,8 @@ class PythonMethod:
     peer: bool
     notes: dict[str, str]
     code: str
+    libraries: frozenset[Path] = frozenset()
+    """Those that importing it loaded."""
 
     def supports(self, problem: Problem) -> bool:
         with running_users_code(f"supports() of the method {self.name}"):
@@ -58,9 +62,11 @@ def from_text(file: MethodFile) -> PythonMethod:
     # Last, so that a file beside it named like a library hides nothing.
     if str(file.path.parent) not in sys.path:
         sys.path.append(str(file.path.parent))
+    before = loaded_libraries()
     with running_users_code(str(file.path), str(file.path)):
         exec(compile(file.text, file.path, "exec", dont_inherit=True), vars(module))
         method = adapt(module, file.path.stem, file.path.name, {"source hash": file.hash}, file.text)
+    method = replace(method, libraries=frozenset(loaded_libraries() - before))
     name = getattr(method.given, "name", None)
     return replace(method, name=name) if isinstance(name, str) else method
 

@@ -56,7 +56,8 @@ class Compiler:
             raise CompilerError(f"can't run the C compiler {self.command[0]!r}: {error.strerror}") from error
         if done.returncode:
             lines = done.stderr.splitlines() or [f"exit status {done.returncode}"]
-            cause = next((line for line in lines if "error" in line), lines[-1])
+            # The linker's own words come before the driver's "error: ld returned 1 exit status".
+            cause = next((line for line in lines if "error" in line or "cannot find" in line), lines[-1])
             raise CompilerError(f"the C compiler {self.command[0]!r} failed: {cause}")
         return done.stdout
 

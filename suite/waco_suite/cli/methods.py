@@ -42,6 +42,14 @@ def show(context: typer.Context, as_json: options.Json = False) -> None:
 
 
 @app.command()
+def header() -> None:
+    """Print the C header against which a shared library is built for --method-file."""
+    from waco_baselines.own import calling
+
+    print(calling.header(), end="")
+
+
+@app.command()
 def train(
     samples: options.Samples,
     out: Annotated[Path, option("FILE", "waco bench --model DIR uses DIR/best-format.safetensors.")],

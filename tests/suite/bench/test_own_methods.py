@@ -12,6 +12,7 @@ import pytest
 import scipy.sparse
 
 from waco_baselines.own import MethodFile, load_file, local_dependencies
+from waco_baselines.own.calling import header
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
 from waco_kernels.runtime.target import Target
@@ -158,6 +159,31 @@ def test_link_flags_reach_a_library_beside_the_file(tmp_path):
         assert product(tmp_path / "mine.c", "float64") == pytest.approx(factor * MATRIX.sum(axis=1))
 
 
+def test_cxx_finds_the_shared_library_that_it_links(tmp_path):
+    (tmp_path / "five.cpp").write_text("namespace five { int factor() { return 5; } }")
+    subprocess.run("c++ -shared -fPIC five.cpp -o libfive.so", shell=True, cwd=tmp_path, check=True)
+    opening = "// waco-flags: -L$HERE -lfive\nnamespace five { int factor(); }\n"
+    (tmp_path / "mine.cpp").write_text(opening + SPMV.replace("FACTOR", "five::factor()"))
+    assert product(tmp_path / "mine.cpp") == pytest.approx(5 * MATRIX.sum(axis=1), rel=1e-5)
+
+
+def test_a_built_library_is_a_method_and_flushes_nobodys_subnormals(tmp_path):
+    (tmp_path / "mine.c").write_text(header() + SPMV.replace("FACTOR", "(WACO_FLOAT64 ? 2 : 3)"))
+    build = (
+        "cc -fPIC -c mine.c -DWACO_FLOAT64=1 && cc -shared -fPIC -ffast-math mine.c mine.o -o libmine.so.1"
+    )
+    subprocess.run(build, shell=True, cwd=tmp_path, check=True)
+    library, smallest = tmp_path / "libmine.so.1", sys.float_info.min
+    assert product(library) == pytest.approx(3 * MATRIX.sum(axis=1), rel=1e-5)
+    assert product(library, "float64") == pytest.approx(2 * MATRIX.sum(axis=1))
+    assert smallest / 2 > 0
+    assert list(name_files([library], None)) == ["libmine"]
+    read = MethodFile.read(library)
+    (tmp_path / "mine.c").replace(library)
+    with pytest.raises(InputError, match="has changed since"):
+        load_file(read).supports(Problem.parse("spmv"))
+
+
 def test_local_headers_count_as_source_however_it_was_saved(tmp_path):
     text = '#include "factor.h"\n#include "factor.h"\n' + SPMV
     (tmp_path / "factor.h").write_text("#pragma once\nenum { FACTOR = 5 };\n")
@@ -180,11 +206,14 @@ def test_a_name_that_is_taken_keeps_its_suffix(tmp_path):
     ("name", "text", "cause"),
     [
         ("mine.c", None, "no such method file"),
-        ("mine.f90", "", ".c or .py"),
+        ("mine.f90", "", ".cpp or .py"),
         ("mine.c", "\n\nvoid waco_spmv(float *y) {}", "mine.c:3"),
         ("mine.c", "void spmv(void) {}", "defines none of waco_spmv"),
         ("mine.c", "int absent(void);" + SPMV.replace("FACTOR", "absent()"), "absent"),
         ("mine.c", "// waco-flags: -Ofast\n", "-Ofast"),
+        ("mine.cpp", "void waco_spmv(float *y) {}", "other arguments"),
+        ("mine.c", "// waco-flags: -labsent\n", "cannot find -labsent"),
+        ("libmine.so", "no library", "can't load libmine.so"),
         ("mine.py", "\n1 / 0", "line 2: ZeroDivisionError"),
         ("mine.py", "def prepare(:", "SyntaxError"),
         ("mine.py", "x = 1", "prepare(sparse, problem, target)"),
