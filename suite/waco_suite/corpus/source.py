@@ -27,6 +27,8 @@ class Source:
     kind: str = ""
     pinned_hash: str = ""
     download: Callable[[], object] | None = field(default=None, compare=False, repr=False)
+    original: str = ""  # Of a renumbered pattern: the name of the one that it was made from, and how.
+    ordering: str = ""
 
     def warning(self, pattern_hash: str) -> str:
         """What a run records of a download that `waco fetch --accept` took in place of the pinned pattern.

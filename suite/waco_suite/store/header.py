@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from waco_kernels.measure.rates import Limits
 from waco_kernels.notation.problem import Problem
+from waco_suite.operations.labels import name_and_width, read_problem
 from waco_suite.store.versioned import faulty_field
 
 _SOFTWARE = {"commit": str, "uncommitted_changes": bool | None, "python": str, "libraries": {"*": str}}
@@ -31,9 +32,21 @@ FIELDS = {
         "timeout": float | int,
         "model": str | None,
         "files": {"*": str},
+        "op_files": {"*": str},
+        "reorder": [str],
+        "sweeps": {"*": {"*": [int | float | str]}},
         **dict.fromkeys(("subject", "baseline"), str | None),
     },
-    "methods": {"*": {"description": str, "peer": bool, "measuring": bool, "dependencies?": {"*": str}}},
+    "methods": {
+        "*": {
+            "description": str,
+            "peer": bool,
+            "measuring": bool,
+            "base": str,
+            "parameters": {"*": int | float | str},
+            "dependencies?": {"*": str},
+        }
+    },
     "machine": {
         **dict.fromkeys(("id", "cpu", "generation", "architecture", "system"), str),
         "logical_cpus": int | None,
@@ -106,9 +119,11 @@ def contradictions(header: dict[str, Any], tables: dict[str, pa.Table]) -> Itera
 
 def _of_the_header(header: dict[str, Any]) -> Iterator[str]:
     settings = header["settings"]
+    for dtype in settings["dtypes"]:
+        Problem.parse("spmv", dtype)
     for op in settings["ops"]:
-        for dtype in settings["dtypes"]:
-            Problem.parse(op, dtype)
+        if name_and_width(op)[0] not in settings["op_files"]:
+            read_problem(op)
     if unmeasured := set(settings["threads"]) - {team["threads"] for team in header["teams"]}:
         yield f"it has no limits for {min(unmeasured)} threads"
     for team in header["teams"]:
@@ -142,9 +157,11 @@ def _of_the_names(header: dict[str, Any], tables: dict[str, pa.Table]) -> Iterat
 def _of_the_figures(results: pa.Table, samples: pa.Table) -> Iterator[str]:
     is_ok = pc.equal(results["status"], "ok")
     verified = results.select(["seconds", "tune_seconds", "flops", "bytes"]).filter(is_ok)
-    if not all(map(_is_positive, verified["seconds"].to_pylist() + samples["seconds"].to_pylist())):
+    times = [verified["seconds"], samples["seconds"]]
+    times += [table["read_seconds"].drop_null() for table in (results, samples)]
+    if not all(_is_positive(seconds) for column in times for seconds in column.to_pylist()):
         yield "it holds an impossible time"
-    if results["seconds"].filter(pc.invert(is_ok)).drop_null():
+    if any(results[name].filter(pc.invert(is_ok)).drop_null() for name in ("seconds", "read_seconds")):
         yield "a result that failed has a time"
     if any(column.null_count for column in verified.columns):
         yield "a verified result lacks a figure"

@@ -13,10 +13,11 @@ from waco_kernels.measure.rates import Limits
 
 _HEADER: dict[str, Any] = {"sources": [], "packages": {}}
 _SETTINGS = {"seeds": 1, "cold": False, "files": {}, "tuners_on": None, "subject": None, "baseline": None}
-_SETTINGS |= {"values": "seeded"}
-_METHOD = {"measuring": False}
+_SETTINGS |= {"values": "seeded", "reorder": [], "sweeps": {}, "op_files": {}}
+_METHOD = {"measuring": False, "parameters": {}}
 _COLUMNS = {"kind": "", "warning": "", "repeat": 0, "trace": [], "code": "", "cache_misses": None}
-_COLUMNS |= {"limit_seconds": None, "values_hash": ""}
+_COLUMNS |= {"limit_seconds": None, "values_hash": "", "original": "", "ordering": ""}
+_COLUMNS |= {"read_seconds": None, "compile_seconds": None}
 
 
 def migrate_header(header: dict[str, Any]) -> None:
@@ -25,7 +26,7 @@ def migrate_header(header: dict[str, Any]) -> None:
         _fill(header, _HEADER)
         _fill(header["settings"], _SETTINGS)
         for name, about in header["methods"].items():
-            _fill(about, _METHOD)
+            _fill(about, _METHOD | {"base": name})
             # Reports mark a reimplementation by that word in its description.
             if name == "waco-paper" and "reimplement" not in about["description"]:
                 about["description"] += " (a reimplementation)"
@@ -44,18 +45,23 @@ def migrate_table(table: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def migrate_limits(results: pa.Table, header: dict[str, Any]) -> pa.Table:
-    """Version 1 measured no case's limit, and estimated it from the machine's rates at its caches' sizes."""
+    """Version 1 measured no case's limit, and estimated it from the machine's rates at its caches' sizes.
+
+    A plug-in operation has no limit.
+    """
     teams = {team["threads"]: Limits.from_dict(team["limits"]) for team in header["teams"]}
 
     def limit(
-        measured: float | None, threads: int, dtype: str, flops: float | None, size: Any
+        measured: float | None, op: str, threads: int, dtype: str, flops: float | None, size: Any
     ) -> float | None:
-        if measured is not None or flops is None or size is None:
+        is_plugin = op.partition(":")[0] in header["settings"]["op_files"]
+        if measured is not None or flops is None or size is None or is_plugin:
             return measured
         rates = teams[threads]
         return max(flops / rates.flops_per_second[dtype], float(size) / rates.level(size).bytes_per_second)
 
-    columns = (results[name].to_pylist() for name in ("limit_seconds", "threads", "dtype", "flops", "bytes"))
+    names = ("limit_seconds", "op", "threads", "dtype", "flops", "bytes")
+    columns = (results[name].to_pylist() for name in names)
     place = results.column_names.index("limit_seconds")
     return results.set_column(place, "limit_seconds", pa.array(map(limit, *columns), pa.float64()))
 

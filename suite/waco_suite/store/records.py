@@ -17,12 +17,16 @@ class Case:
 
 @dataclass(frozen=True)
 class Sample:
-    """One timed batch: `seconds` is its time divided by its `calls`, `turn` its place in the round."""
+    """One timed batch: `seconds` is its time divided by its `calls`, `turn` its place in the round.
+
+    `read_seconds` is of the next batch in that turn, in which each call's output was then read once.
+    """
 
     round: int
     turn: int
     calls: int
     seconds: float
+    read_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class Result:
     code: str = ""
     cache_misses: float | None = None  # For one call, where the machine has counters.
     limit_seconds: float | None = None  # The least that any kernel could take on the case.
+    read_seconds: float | None = None  # A call, and then one read of its output.
+    compile_seconds: float | None = None  # The wait for a compiler, which `tune_seconds` leaves out.
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,14 @@ import contextlib
 import io
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from waco_kernels.errors import InputError
@@ -26,7 +27,7 @@ from waco_suite.store.tables import SCHEMAS, SUMMARY_COLUMNS, Rows, csv_text
 from waco_suite.store.versioned import Format, locked, read_json
 
 HEADER, PARTS = "run.json", "parts"
-RUN = Format(HEADER, "waco-run", 2, "a run of waco bench", FIELDS)
+RUN = Format(HEADER, "waco-run", 3, "a run of waco bench", FIELDS)
 
 # These change no time that was measured, and a longer timeout is a good reason to resume.
 HARMLESS_SETTINGS = ("timeout", "subject", "baseline")
@@ -45,6 +46,16 @@ class Run:
         """Of each matrix's pattern, and its own values if they were timed. Empty if it could not be read."""
         rows = self.tables["matrices"].select(["matrix", "pattern_hash", "values_hash"]).to_pylist()
         return {row["matrix"]: row["pattern_hash"] + (row["values_hash"] or "") for row in rows}
+
+    def with_reading(self) -> "Run":
+        """Only the results that were also timed with one read of their output, with those as `seconds`."""
+        tables = dict(self.tables)
+        for name in ("results", "samples"):
+            table = tables[name].filter(pc.is_valid(tables[name]["read_seconds"]))
+            tables[name] = table.set_column(
+                table.column_names.index("seconds"), "seconds", table["read_seconds"]
+            )
+        return replace(self, tables=tables)
 
 
 def read_run(folder: Path) -> Run:
@@ -172,8 +183,8 @@ def _differences(stored: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]
     for section in ("settings", "target"):
         for name, value in asked[section].items():
             if name not in HARMLESS_SETTINGS and stored[section].get(name) != value:
-                if name == "files":
-                    yield "a --method-file has changed, or is not the one that it began with"
+                if option := {"files": "a --method-file", "op_files": "an --op-file"}.get(name):
+                    yield f"{option} has changed, or is not the one that it began with"
                 yield f"it has {name} {stored[section].get(name)}, not {value}"
     for name, about in stored["methods"].items():
         now = asked["methods"].get(name, {}).get("dependencies", {})

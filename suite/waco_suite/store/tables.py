@@ -33,7 +33,7 @@ SCHEMAS = {
         + _columns(pa.list_(pa.int64()), "shape")
         + _columns(pa.int64(), "nnz")
         + _columns(pa.list_(pa.list_(pa.uint8())), "thumbnail")
-        + _columns(pa.string(), "kind warning values_hash")
+        + _columns(pa.string(), "kind warning values_hash original ordering")
     ),
     "results": pa.schema(
         _KEY
@@ -43,7 +43,7 @@ SCHEMAS = {
         + _columns(pa.int64(), "method_threads threads_obtained peak_memory_bytes process repeat")
         + _columns(pa.list_(pa.float64()), "trace")
         + _columns(pa.string(), "code")
-        + _columns(pa.float64(), "cache_misses limit_seconds")
+        + _columns(pa.float64(), "cache_misses limit_seconds read_seconds compile_seconds")
     ),
     "samples": pa.schema(
         _KEY
@@ -51,18 +51,20 @@ SCHEMAS = {
         + _columns(pa.int64(), "seed process round turn calls")
         + _columns(pa.float64(), "seconds")
         + _columns(pa.int64(), "repeat")
+        + _columns(pa.float64(), "read_seconds")
     ),
 }
 SUMMARY_COLUMNS = (
     *("matrix", "op", "method", "status", "seconds", "tune_seconds", "schedule"),
     *("dtype", "threads", "already_compiled", "peak_memory_bytes", "machine", "detail"),
-    *("repeat", "cache_misses"),
+    *("repeat", "cache_misses", "read_seconds", "compile_seconds"),
 )
 
 
 def matrix_rows(source: Source, pattern: Pattern, results: Iterable[Result], machine: str, seed: int) -> Rows:
     """Everything that one matrix adds to each table."""
-    about = {name: getattr(source, name) for name in ("family", "split", "credit", "generated", "kind")}
+    described = ("family", "split", "credit", "generated", "kind", "original", "ordering")
+    about = {name: getattr(source, name) for name in described}
     about["warning"] = source.warning(pattern.pattern_hash)
     rows: Rows = {
         "matrices": [{"matrix": source.name, **record_without_paths(about), **vars(pattern)}],

@@ -21,9 +21,8 @@ def header_with(tmp_path, **fields):
 def test_absent_fields_get_their_defaults_and_the_paper_s_tuner_its_label(tmp_path):
     header = header_with(tmp_path, methods={"waco-paper": {"description": "As published", "peer": False}})
     assert (header["sources"], header["settings"]["seeds"], header["settings"]["cold"]) == ([], 1, False)
-    assert header["methods"] == {
-        "waco-paper": {"description": "As published (a reimplementation)", "peer": False, "measuring": False}
-    }
+    about = {"description": "As published (a reimplementation)", "peer": False, "measuring": False}
+    assert header["methods"] == {"waco-paper": about | {"base": "waco-paper", "parameters": {}}}
 
 
 @pytest.mark.parametrize("field", ["settings", "methods"])
