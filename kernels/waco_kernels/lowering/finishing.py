@@ -40,13 +40,32 @@ def _epilogue(nest: Nest) -> Node:
     return Apply("unless_empty", (Total(), length)) if expression.selects else expression.epilogue
 
 
-def flush(scope: Scope, point: Point, total: Value) -> None:
-    """Move a tile's sum to memory."""
+def flush_tile(scope: Scope, totals: list[tuple[Point, Value]]) -> None:
+    """Move a tile's sums to memory.
+
+    Those along a dense index are watched as one, or each would wait for the one before. Their sum is finite
+    only if they all are, and if it alone overflows, the call is redone for nothing.
+    """
+    nest = scope.nest
+    together = bool(nest.expression.dense_indices) and not nest.expression.sparse_output
+    if together and nest.direct and is_watched(nest):
+        for lanes in sorted({total.lanes for _, total in totals}):
+            _watch(scope, _added([total for _, total in totals if total.lanes == lanes]))
+    for point, total in totals:
+        _flush(scope, point, total, watch=nest.direct and not together)
+
+
+def _added(values: list[Value]) -> Value:
+    half = len(values) // 2
+    return Binary(Operator.ADD, _added(values[:half]), _added(values[half:])) if half else values[0]
+
+
+def _flush(scope: Scope, point: Point, total: Value, watch: bool) -> None:
     nest, code, sparse = scope.nest, scope.code, scope.nest.expression.sparse_output
     if sparse:
         total = Binary(Operator.MULTIPLY, stored_value(scope, point), total)
     total = code.value("total", widen(total, point.lanes))
-    if nest.direct:
+    if watch:
         _watch(scope, total)
     # A sparse result needs no test at the edge, since its padding has no origin.
     edges = [index for index in nest.expression.output.indices if index in point.loose and not sparse]

@@ -9,11 +9,11 @@ from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.program import Assign
 from waco_kernels.ir.values import Binary, BitCount, Blank, Integer, Operator, Value, Variable, less, smaller
 from waco_kernels.lowering import ranges, staging
-from waco_kernels.lowering.finishing import flush
+from waco_kernels.lowering.finishing import flush_tile
 from waco_kernels.lowering.reading import multiply, stored_value
 from waco_kernels.lowering.scope import Point, Scope
 from waco_kernels.lowering.tile import Tile
-from waco_kernels.lowering.unrolling import known_mask, may_overrun, pieces, spread, walks_stored
+from waco_kernels.lowering.unrolling import known_mask, may_overrun, pieces, spread, thriftily, walks_stored
 from waco_kernels.notation.tree import Divisor, Node, indices_of
 from waco_kernels.schedule.value import INNER, LANES, MASK, OUTER, SERIAL, WINDOW, Axis, Loop
 
@@ -38,8 +38,7 @@ def _descend(state: _Descent) -> None:
     if not state.points:
         return
     if state.tile is None and state.depth == nest.tile_depth:
-        for point, total in _sum_in_tile(state):
-            flush(scope, point, total)
+        flush_tile(scope, _sum_in_tile(state))
     elif state.depth == len(nest.part.loops):
         _multiply_out(state)
     elif hoisted := _hoistable(state):
@@ -97,7 +96,7 @@ def _multiply_out(state: _Descent) -> None:
     scope, nest = state.scope, state.scope.nest
     assert state.tile is not None
     terms = []
-    for point in state.points:
+    for point in thriftily(scope, state.points):
         if nest.part.ahead:
             staging.prefetch_stored(scope, point)
         # In a sparse result, the stored value multiplies the finished sum.

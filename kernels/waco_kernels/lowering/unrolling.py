@@ -7,7 +7,7 @@ from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.values import BitCount, Integer
 from waco_kernels.lowering.generality import last_cover, may_repeat
 from waco_kernels.lowering.scope import Point, Scope
-from waco_kernels.schedule.value import LANES, MASK, Axis, Loop
+from waco_kernels.schedule.value import INNER, LANES, MASK, Axis, Loop
 
 
 class Piece(NamedTuple):
@@ -89,6 +89,25 @@ def spread(scope: Scope, loop: Loop, points: list[Point], in_tile: bool, stored:
             if present is not None:
                 copies.append(present)
     return copies
+
+
+def thriftily(scope: Scope, points: list[Point]) -> list[Point]:
+    """The copies in the order that keeps the fewest registers busy beside their sums.
+
+    Rows that share a column multiply each of their values by each of its vectors, so one of the two sets
+    stays in registers while the other passes. The smaller should stay.
+    """
+    nest, last = scope.nest, scope.nest.part.levels[-1]
+    shared = last.axis == Axis(nest.row, INNER) and Axis(nest.part.levels[-2].axis.index) in nest.depths
+    lanes = nest.part.loops[-1]
+    if not shared or not lanes.static or lanes.axis.index not in nest.expression.dense_indices:
+        return points
+    rows, vectors = {point.cell[:-1] for point in points}, {point.cell[-1:] for point in points}
+    if not nest.is_output(lanes.axis) or len(rows) >= len(vectors):
+        return points
+    size = len(rows) * len(vectors)
+    tiles = (points[start : start + size] for start in range(0, len(points), size))
+    return [point for tile in tiles for point in sorted(tile, key=lambda each: each.cell[-1])]
 
 
 def known_mask(scope: Scope, point: Point) -> int | None:
