@@ -173,6 +173,7 @@ def _extras(nest: Nest) -> str:
         "summed in registers": nest.direct,
         "summed apart by each thread": nest.private,
         "gathered": part.gather,
+        "values spread by shuffles": part.shuffle,
         "a factor hoisted": part.hoist,
         f"prefetched {part.prefetch} ahead": part.prefetch,
         "the matrix prefetched": part.ahead,

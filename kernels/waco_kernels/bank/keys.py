@@ -37,7 +37,7 @@ def part_key(nest: Nest, vector_bytes: int, asked: Generality) -> str:
         tuple(general),
         bool(part.chunk) and not general.threads,
         bool(part.prefetch) if general.prefetch else part.prefetch,
-        (part.stream, part.gather, part.copy, part.hoist),
+        (part.stream, part.gather, part.copy, part.hoist, part.shuffle),
         (bool(part.values), part.ahead and (part.values or "apart")),
     )
     return hashlib.blake2b(repr(facts).encode(), digest_size=10).hexdigest()

@@ -41,6 +41,13 @@ class Load(Typed):
 
 
 @dataclass(frozen=True)
+class Group(Typed):
+    """`GROUP_BYTES` of consecutive elements, in each half of a vector twice as long."""
+
+    address: Address
+
+
+@dataclass(frozen=True)
 class Span(Typed):
     """Consecutive elements from `start` in a row of `size`. A lane that sticks out gets the row's last."""
 

@@ -169,6 +169,17 @@ class Lane(Typed):
     lane: Integer
 
 
+GROUP_BYTES = 16  # Shuffles within so many bytes are quick on every vector unit.
+
+
+@dataclass(frozen=True)
+class Shuffle(Typed):
+    """In each `GROUP_BYTES` of the vector, the element at `place` fills all the lanes."""
+
+    vector: Value
+    place: int
+
+
 @dataclass(frozen=True)
 class Across(Typed):
     """A vector's lanes, combined by an operator."""

@@ -10,8 +10,9 @@ from waco_kernels.ir.program import Assign
 from waco_kernels.ir.values import Binary, BitCount, Blank, Integer, Operator, Value, Variable, less, smaller
 from waco_kernels.lowering import ranges, staging
 from waco_kernels.lowering.finishing import flush_tile
-from waco_kernels.lowering.reading import multiply, stored_value
+from waco_kernels.lowering.reading import multiply
 from waco_kernels.lowering.scope import Point, Scope
+from waco_kernels.lowering.shuffling import Shuffled
 from waco_kernels.lowering.tile import Tile
 from waco_kernels.lowering.unrolling import known_mask, may_overrun, pieces, spread, thriftily, walks_stored
 from waco_kernels.notation.tree import Divisor, Node, indices_of
@@ -95,12 +96,12 @@ def _hoistable(state: _Descent) -> list[Node]:
 def _multiply_out(state: _Descent) -> None:
     scope, nest = state.scope, state.scope.nest
     assert state.tile is not None
-    terms = []
+    terms, stored = [], Shuffled(scope, state.points)
     for point in thriftily(scope, state.points):
         if nest.part.ahead:
             staging.prefetch_stored(scope, point)
         # In a sparse result, the stored value multiplies the finished sum.
-        value = None if nest.expression.sparse_output else stored_value(scope, point)
+        value = None if nest.expression.sparse_output else stored.value(point)
         term = multiply(scope, value, state.factors, point)
         if point.repeated != 0:  # Replaced and not multiplied away, since zero times an infinity is a NaN.
             term = Blank(term.type, term, point.repeated, scope.arithmetic.reduction.identity)

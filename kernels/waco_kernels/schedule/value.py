@@ -21,7 +21,7 @@ LENGTH, NEAR = "length", "near"
 REPEATED, MIRRORED = "repeated", "mirrored"
 # A part's optional settings, in the order of its text.
 RULES, NUMBERS = ("rows", "order"), ("chunk", "prefetch")
-FLAGS = ("stream", "gather", "copy", "hoist", "ahead")
+FLAGS = ("stream", "gather", "copy", "hoist", "ahead", "shuffle")
 
 _AXES = (WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK)
 _LARGEST = 1 << 20
@@ -166,6 +166,7 @@ class Part(_HashedOnce):
     hoist: bool = False
     values: str = ""
     ahead: bool = False
+    shuffle: bool = False
 
     __hash__ = _HashedOnce.__hash__
 

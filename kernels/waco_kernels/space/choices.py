@@ -10,6 +10,7 @@ from waco_kernels.notation.problem import Problem
 from waco_kernels.schedule.value import Schedule
 from waco_kernels.space.families.dots import dot_families
 from waco_kernels.space.families.frame import Family, Frame, Settings
+from waco_kernels.space.families.jammed import jammed_families
 from waco_kernels.space.families.paper import paper_family
 from waco_kernels.space.families.plain import PLAIN
 from waco_kernels.space.families.tensors import tensor_families
@@ -52,6 +53,7 @@ def _families(expression: Expression) -> dict[str, Family]:
         tuned = tensor_families(frame)
     elif frame.dense:
         tuned = dot_families(frame) if expression.sparse_output else wide_families(frame)
+        tuned += jammed_families(frame)
     else:
         tuned = THIN if frame.owns_rows else ()
     return {family.name: family for family in (PLAIN, *tuned, paper_family(frame))}

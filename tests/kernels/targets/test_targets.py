@@ -47,6 +47,7 @@ CHOICES = {
         "columns vectors=0.5 masked=yes",
     ],
     "spmm:80": ["rows stream=yes prefetch=8"],
+    "spmm:12": ["slices"],
     "sddmm:37": ["rows unroll=2"],
 }
 # As code for many widths: one narrower than a vector, one with a short block, and one that is summed.

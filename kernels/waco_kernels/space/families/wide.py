@@ -93,6 +93,7 @@ def with_dense_loops(
         prefetch=int(settings.get("prefetch", 0)),
         stream=settings.get("stream") == "yes",
         copy=copy,
+        shuffle=settings.get("shuffle") == "yes",
         **more,
     )
 

@@ -51,3 +51,20 @@ EXPAND(4)
 #if NARROW_LANES >= 8
 EXPAND(8)
 #endif
+
+/* One element of each 16 bytes fills them. From a list of elements, gcc would make scalar loads again. */
+#define SHUFFLED_LANE(lane) ((lane) - (lane) % (16 / REAL_BYTES) + place)
+#define SHUFFLED(lane) value[SHUFFLED_LANE(lane)]
+#if defined(__clang__)
+#define SHUFFLE(n) INLINE real##n shuffle##n(real##n value, int place) { return (real##n){EACH##n(SHUFFLED, 0)}; }
+#else
+#define SHUFFLE(n) \
+    INLINE real##n shuffle##n(real##n value, int place) { return __builtin_shuffle(value, (whole##n){EACH##n(SHUFFLED_LANE, 0)}); }
+#endif
+SHUFFLE(2)
+#if LANES >= 4
+SHUFFLE(4)
+#endif
+#if LANES >= 8
+SHUFFLE(8)
+#endif

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from waco_kernels.ir.memory import Address, Buffer, Claim, Expand, Gather, Load, Search, Span, Window
+from waco_kernels.ir.memory import Address, Buffer, Claim, Expand, Gather, Group, Load, Search, Span, Window
 from waco_kernels.ir.program import (
     Assign,
     Block,
@@ -31,6 +31,7 @@ from waco_kernels.ir.values import (
     Math,
     Operator,
     Real,
+    Shuffle,
     Splat,
     Value,
     Variable,
@@ -174,6 +175,9 @@ class Printer:
                 return self._call(f"search{_BITS[buffer.element]}", buffer.at(0), begin, end, wanted)
             case Claim(counter, count):
                 return self._call("claim", counter, count)
+            case Group(_, address):
+                self.needs_unit = True
+                return self._call("group", address)
             case Load() | Span() | Gather() | Window() | Expand():
                 return self._read(value)
         return self._lanewise(value)
@@ -239,6 +243,9 @@ class Printer:
                 return f"(real{lanes}){{{', '.join(map(self._value, elements))}}}"
             case Lane(_, vector, lane):
                 return f"{self._value(vector, _TIGHTEST)}[{self._value(lane)}]"
+            case Shuffle(_, vector, place):
+                self.needs_unit = True
+                return self._call(f"shuffle{lanes}", vector, place)
             case Blank(_, vector, count, filler):
                 return self._call(f"blank{lanes}", vector, count, Real(Type(self._real), filler))
             case Across(_, Operator.ADD, vector):

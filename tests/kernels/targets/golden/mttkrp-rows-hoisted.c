@@ -33,9 +33,8 @@ APART int compute_part0(int64_t share,
             sum_3 += sum_1 * load4(B_1 + k_1 * 7);
             sum_4 += sum_2 * load4(B_1 + k_1 * 7 + 3);
         }
-        probe_1 += sum_3 * (real)0.0;
+        probe_1 += (sum_3 + sum_4) * (real)0.0;
         store4(out_1 + i_1 * 7, sum_3);
-        probe_1 += sum_4 * (real)0.0;
         store4(out_1 + i_1 * 7 + 3, sum_4);
     }
     return across4(probe_1) != (real)0.0;

@@ -46,6 +46,13 @@ INLINE vector expand(const real *from, uint32_t mask) {
     return (vector)_mm256_blendv_ps(moved, _mm256_setzero_ps(), (__m256)places);
 }
 
+/* Sixteen bytes, in both halves of 32. */
+#if REAL_BYTES == 4
+INLINE real8 group(const real *from) { return _mm256_broadcast_ps((const void *)from); }
+#else
+INLINE real4 group(const real *from) { return _mm256_broadcast_pd((const void *)from); }
+#endif
+
 /* In place of the portable one. With its arguments in this order, the instruction passes a NaN on. */
 #if REAL_BYTES == 4
 #define relu8(x) _mm256_max_ps(splat8(0), x)

@@ -33,6 +33,13 @@ INLINE vector permute_pair(vector low, vector high, indices places) { return _mm
 INLINE vector expand(const real *from, uint32_t mask) { return _mm512_maskz_expand_pd(mask, load(from)); }
 #endif
 
+/* Sixteen bytes, in both halves of 32. */
+#if REAL_BYTES == 4
+INLINE real8 group(const real *from) { return _mm256_broadcast_ps((const void *)from); }
+#else
+INLINE real4 group(const real *from) { return _mm256_broadcast_pd((const void *)from); }
+#endif
+
 /* In place of the portable one. With its arguments in this order, the instruction passes a NaN on. */
 #if REAL_BYTES == 4
 #define relu16(x) _mm512_max_ps(splat16(0), x)

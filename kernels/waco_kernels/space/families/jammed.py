@@ -1,0 +1,106 @@
+"""Families for a dense result that pad several rows to one loop, which has few branches to mispredict."""
+
+from typing import Any
+
+from waco_kernels.schedule.value import FILLED, LONG, SLOT, UNROLLED, Axis, Level, Loop, Part, Rule, Schedule
+from waco_kernels.space.families.frame import (
+    BITS,
+    THREADS,
+    Family,
+    Frame,
+    Settings,
+    counted,
+    divided,
+    inner,
+    outer,
+    schedule,
+)
+from waco_kernels.space.families.wide import takes_dots, with_dense_loops
+from waco_kernels.space.knobs import knob
+
+_SUMS = {"registers": "3/4"}
+
+
+def _jammed(frame: Frame, settings: Settings, levels: list[Level], walk: Loop, **more: Any) -> Part:
+    i, height = frame.sparse[0], int(settings["height"])
+    outside, inside = [divided(settings, outer(i))], [walk, Loop(inner(i), UNROLLED)]
+    levels, splits = [Level(outer(i), "U"), *levels], ((i, height),)
+    return with_dense_loops(
+        frame,
+        settings | _SUMS,
+        levels,
+        outside,
+        inside,
+        splits,
+        held=height,
+        iterations=256 // height,
+        **more,
+    )
+
+
+def _slice_parts(frame: Frame, settings: Settings) -> list[Part]:
+    """The rows that would pad their slice have a part of their own."""
+    (i, k), bits = frame.sparse, int(settings["bits"])
+    levels = [Level(Axis(k, SLOT), "R"), Level(inner(i), "U"), Level(Axis(k), "S", bits)]
+    sliced = _jammed(frame, settings, levels, Loop(Axis(k, SLOT)))
+    if settings["long"] == "none":
+        return [sliced]
+    levels, rule = [Level(Axis(i), "U"), Level(Axis(k), "C", bits)], Rule(LONG, int(settings["long"]))
+    outside, inside = [divided(settings, Axis(i))], [counted(Axis(k), UNROLLED, 4)]
+    own = settings | {"order": "none", "registers": "1/2"}
+    return [with_dense_loops(frame, own, levels, outside, inside, rows=rule), sliced]
+
+
+def _slices(frame: Frame, settings: Settings) -> Schedule:
+    return schedule(settings, *_slice_parts(frame, settings))
+
+
+def _columns(frame: Frame, settings: Settings) -> Schedule:
+    """Dense blocks one column wide, whose rows share a load. Those that are poorly filled go to slices."""
+    i, k = frame.sparse
+    levels = [Level(Axis(k), "C", int(settings["bits"])), Level(inner(i), "U")]
+    walk = counted(Axis(k), UNROLLED, settings["unroll"])
+    if settings["filled"] == "none":
+        return schedule(settings, _jammed(frame, settings, levels, walk))
+    rule, narrow = Rule(FILLED, int(settings["filled"])), (frame.problem.width or 0) <= 2 * frame.vector
+    rest = {"order": "length:256", "height": "4" if narrow else "2", "long": "none", "shuffle": "yes"}
+    blocks = _jammed(frame, settings | {"order": "none"}, levels, walk, rows=rule)
+    return schedule(settings, blocks, *_slice_parts(frame, settings | rest))
+
+
+_JAMMED = (
+    Family(
+        "slices",
+        1,
+        (
+            THREADS,
+            BITS,
+            knob("height", "4*2 8*2 2"),
+            knob("order", "length:256*3 length:4096 none"),
+            knob("long", "none*3 128"),
+            knob("shuffle", "yes*3 no"),
+        ),
+        _slices,
+        ("long=128", "height=8", "height=8 order=none"),
+    ),
+    Family(
+        "columns",
+        1,
+        (
+            THREADS,
+            BITS,
+            knob("height", "3*2 2 4 6"),
+            knob("order", "none*3 near:8"),
+            knob("filled", "none*2 70 50"),
+            knob("unroll", "1 2 4"),
+            knob("shuffle", "no*3 yes"),
+        ),
+        _columns,
+        ("", "unroll=2 filled=70"),
+    ),
+)
+
+
+def jammed_families(frame: Frame) -> tuple[Family, ...]:
+    suits = frame.owns_rows and not takes_dots(frame) and not frame.problem.expression.sparse_output
+    return _JAMMED if suits else ()
