@@ -18,7 +18,9 @@ from waco.affinity import affinity_kept
 from waco.dispatch.fallback import Fallback, warn_of_fallback
 from waco.dispatch.lazy import lazy
 from waco.dispatch.settings import Settings
+from waco.model.calibrated import calibrated_model
 from waco.search.plans import planned_search
+from waco.search.ranking import nearest_operation
 from waco.search.tuner import search
 from waco.search.tuning import Standings
 from waco_kernels.errors import InputError, NoCompilerError
@@ -53,6 +55,7 @@ class Decision:
     standings: Standings = field(default_factory=Standings)
     already_compiled: bool | None = None
     model_hash: str | None = None
+    calibrated: bool = False  # Whether the model was one of `waco calibrate`.
 
 
 @dataclass(frozen=True)
@@ -179,12 +182,13 @@ class TunedPattern:
             return kernel.call, Decision(
                 kernel.schedule, "given", perf_counter() - start, kernel.stored_bytes
             )
+        calibrated = calibrated_model(nearest_operation(problem), target) if settings.model is None else None
         tuning = (planned_search if settings.cache else partial(search, seed=policy.seed))(
             sparse,
             problem,
             target,
             measure=int(settings.measure) if policy.raced in (None, problem) else 0,
-            model=None if settings.model is None else Path(settings.model),
+            model=calibrated if settings.model is None else Path(settings.model),
             budget=settings.budget,
             calls=settings.calls,
         )
@@ -198,4 +202,5 @@ class TunedPattern:
             standings=tuning.standings,
             already_compiled=tuning.already_compiled,
             model_hash=tuning.model_hash,
+            calibrated=calibrated is not None,
         )

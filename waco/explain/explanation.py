@@ -22,6 +22,7 @@ from waco_kernels.schedule.nest import nests
 from waco_kernels.space.families.plain import plain_schedule
 
 _ROUNDS = 5
+_CALIBRATED = " The model is calibrated to this machine."
 _HOW = {
     "raced": "Chosen in a race of the finalists.",
     "predicted": "Chosen by the model alone, so nothing was raced.",
@@ -72,6 +73,7 @@ class Explanation:
     threads: int
     stored_bytes: int | None
     how: str
+    calibrated: bool
     finalists: list[Finalist]
     tune_seconds: float
     phases: dict[str, float]
@@ -90,7 +92,7 @@ class Explanation:
             "Schedule": [self.schedule],
             "Format": [*self.format, *size],
             f"Loops, on {self.threads} thread{'s' * (self.threads > 1)}": self.loops,
-            "Finalists": [_HOW[self.how], *self._finalist_lines()],
+            "Finalists": [_HOW[self.how] + _CALIBRATED * self.calibrated, *self._finalist_lines()],
             "Break-even": list(self._payoff_lines()),
         }
         blocks = ("\n  ".join([title, *lines]) for title, lines in sections.items())
@@ -149,6 +151,7 @@ def explain(state: OperatorState) -> Explanation:
         threads=threads,
         stored_bytes=decision.stored_bytes,
         how=decision.how,
+        calibrated=decision.calibrated,
         finalists=_finalists(decision),
         tune_seconds=decision.seconds,
         phases=dict(decision.phases),

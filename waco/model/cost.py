@@ -13,7 +13,7 @@ from waco.model import forward, paper
 from waco.model.architecture import Architecture
 from waco.model.graph import Graph
 from waco.model.inputs import input_values, nearest_lanes, pattern_inputs, setting_inputs
-from waco.model.sites import find_sites
+from waco.model.sites import Sites, find_sites
 from waco.model.vocabulary import UNKNOWN, Vocabulary
 from waco_kernels.errors import InputError
 
@@ -52,6 +52,11 @@ class CostModel:
         """About how much the logarithm of a time rises with one unit of cost."""
         return self.provenance.get("cost_scale", _USUAL_SCALE)
 
+    def knows(self, cpu: str) -> bool:
+        """Whether any of its samples came from such a CPU."""
+        machines = self.provenance.get("machines", {}).values()
+        return any(cpu in (one.get("cpu"), f"{one.get('cpu')} ({one.get('generation')})") for one in machines)
+
     def feature(self, sparse: Sparse, problem: Problem, target: Target) -> np.ndarray:
         if sparse.order != self.architecture.order:
             raise InputError(
@@ -59,8 +64,12 @@ class CostModel:
             )
         setting = setting_inputs(problem.width, problem.dtype.itemsize, target.threads, target.unit.bytes)
         named = pattern_inputs(sparse, [nearest_lanes(setting)]) | setting
+        return self.described(find_sites(sparse, self.architecture), named)
+
+    def described(self, sites: Sites, named: Mapping[str, float]) -> np.ndarray:
+        """The feature of a pattern that has been read, in a setting that may be another machine's."""
         inputs = np.array(input_values(named, self.inputs), np.float32)
-        pooled = forward.pool(self.weights, find_sites(sparse, self.architecture))
+        pooled = forward.pool(self.weights, sites)
         describe = paper.describe if self.architecture.paper else forward.describe
         return describe(self.weights, pooled, inputs)
 

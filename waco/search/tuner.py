@@ -202,8 +202,7 @@ def _untrained_knobs(model: CostModel, target: Target, csr_seconds: float) -> se
     knobs: set[str] = set()
     if target.threads > model.trained_threads[1] or csr_seconds < 5 * _WORTH_THREADS:
         knobs.add("threads")
-    machines = model.provenance.get("machines", {}).values()
-    if target.cpu not in {f"{machine.get('cpu')} ({machine.get('generation')})" for machine in machines}:
+    if not model.knows(target.cpu):
         knobs |= _HARDWARE_KNOBS
     return knobs
 

@@ -1,1 +1,1 @@
-"""The cost model in torch, and how it is fitted. Internal; all but `examples` needs the `train` extra."""
+"""Fitting the cost model. Internal; all but `examples` and `adapting` need the `train` extra."""

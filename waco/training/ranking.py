@@ -3,27 +3,16 @@
 Arguments have one row for each pattern. A failed schedule took infinite seconds; NaN pads a short row.
 """
 
-from math import log
-
 import torch
 from torch import Tensor
 
-# Two timings closer than this could have come out either way.
-NEAR_TIE = 1.03
-# Past this ratio a pair gains no more weight, or hopeless schedules would drown the close calls.
-_CLEAR_GAP = 1.5
-# However slow a schedule is, ranking it above the best one must cost something.
-_LEAST_SPEED = 0.05
+from waco.training.examples import NEAR_TIE, pair_weights
 
 
 def hinge_loss(costs: Tensor, seconds: Tensor) -> Tensor:
     """The mean over patterns of a pairwise hinge with margin 1, weighted towards the fast schedules."""
-    speed = _relative_speed(seconds)
-    gap = seconds.log()[:, None, :] - seconds.log()[:, :, None]
-    weight = speed[:, :, None] * speed.clamp(min=_LEAST_SPEED).sqrt()[:, None, :]
-    weight = torch.where(gap > log(NEAR_TIE), weight * gap.clamp(max=log(_CLEAR_GAP)), 0)
     hinge = torch.relu(1 + costs[:, :, None] - costs[:, None, :])
-    return ((weight * hinge).sum(dim=(1, 2)) / weight.sum(dim=(1, 2)).clamp(min=1e-12)).mean()
+    return (torch.from_numpy(pair_weights(seconds.numpy())) * hinge).sum(dim=(1, 2)).mean()
 
 
 def plain_hinge_loss(costs: Tensor, seconds: Tensor) -> Tensor:

@@ -38,7 +38,8 @@ class WacoSearch:
             schedule=str(decision.schedule),
             already_compiled=decision.already_compiled,
             threads=decision.schedule.threads(target.threads),
-            notes={"flags": " ".join(target.flags), "model": decision.model_hash or "none"},
+            notes={"flags": " ".join(target.flags), "model": decision.model_hash or "none"}
+            | ({"calibrated": "to this machine, by waco calibrate"} if decision.calibrated else {}),
             trace=tuple(seconds for seconds, _ in decision.standings.race.values()),
             code=lambda: generate(decision.schedule, problem, sparse.shape, target.unit).text,
         )

@@ -14,7 +14,11 @@ from waco_kernels.errors import CompilerError, InputError
 
 # Each job's commands, with an example of each. A command is the module of its name.
 JOBS = {
-    "Tune": {"tune": "demo/mesh --op spmm:64 --export kernel", "cache": "--clear"},
+    "Tune": {
+        "tune": "demo/mesh --op spmm:64 --export kernel",
+        "calibrate": "--minutes 3",
+        "cache": "--clear",
+    },
     "Benchmark": {
         "bench": "matrices/ --ops spmv,spmm:256 --out results/mine",
         "report": "results/mine --format html,pdf --out reports/mine",

@@ -23,7 +23,7 @@ def command(
     """Describe this machine, show what harms timing, measure its limits and noise, and list the methods."""
     from waco_baselines import registry
     from waco_kernels.runtime.target import Target
-    from waco_suite.doctor.conditions import library_conditions, system_conditions
+    from waco_suite.doctor.conditions import library_conditions, model_condition, system_conditions
     from waco_suite.doctor.sensitivity import measure_sensitivity
     from waco_suite.report.machine import machine_facts, team_facts
     from waco_suite.store.provenance import describe_machine, describe_software
@@ -33,7 +33,7 @@ def command(
         raise InputError("--pairs must be 0 or at least 2: one pair has no spread")
     targets = [Target.detect(count, cc) for count in options.thread_counts(threads, cc)]
     widest = targets[-1]
-    conditions, noise = system_conditions(widest.threads), None
+    conditions, noise = [*system_conditions(widest.threads), model_condition(widest)], None
     with Progress() as progress:
         probing = progress.track("Measuring the machine's limits", targets)
         teams = [probe_team(target, bind=bind) for target in probing]

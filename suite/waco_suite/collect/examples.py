@@ -31,7 +31,7 @@ class Corpus:
     def __init__(self, folders: Sequence[Path]) -> None:
         found = resolve([str(folder) for folder in folders]) if folders else []
         self._files = [source for source in found if source.split != "test"]
-        self._generated = [source for suite in SUITES.values() for source in suite()]
+        self._generated = {source.name: source for suite in SUITES.values() for source in suite()}
         self._hashes: dict[Source, str | None] = {}
         self._read: dict[tuple[str, Architecture], tuple[Sites, dict[str, float]]] = {}
 
@@ -52,7 +52,7 @@ class Corpus:
     def _find(self, origin: Origin) -> Sparse:
         """The hash decides. The name only says where to look first, since files get renamed."""
         if origin.generated:
-            candidates = [source for source in self._generated if source.name == origin.source]
+            candidates = [self._generated[origin.source]] if origin.source in self._generated else []
         else:
             candidates = sorted(self._files, key=lambda source: source.name != origin.source)
         for source in candidates:
@@ -107,15 +107,19 @@ class Division:
         }
 
 
+def usable(samples: Samples) -> list[Key]:
+    """The patterns and settings that have something to rank."""
+    timed = (key for key, trials in samples.trials.items() if any(one.seconds for one in trials.values()))
+    return sorted((key for key in timed if len(samples.trials[key]) > 1), key=repr)
+
+
 def divide(samples: Samples, operation: str, seed: int) -> Division:
     """By the samples' own split where some are for validation, and else by holding out whole families."""
     samples = samples.of(operation)
     known = held_out_hashes()
     if tested := [one.source for one, _ in samples.trials if one.split == "test" or one.source_hash in known]:
         raise InputError(f"the samples hold {tested[0]} of the test split, which must never reach training")
-    timed = (key for key, trials in samples.trials.items() if any(one.seconds for one in trials.values()))
-    keys = sorted((key for key in timed if len(samples.trials[key]) > 1), key=repr)
-    if not keys:
+    if not (keys := usable(samples)):
         raise InputError(f"the samples hold no pattern with two measured schedules for {operation}")
     held_out = {origin for origin, _ in keys if origin.split == "validation"}
     if not held_out:

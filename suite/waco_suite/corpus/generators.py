@@ -61,7 +61,8 @@ def pruned(shape: tuple[int, int], nnz: int, seed: int) -> Sparse:
     """The largest weights of a dense layer whose inputs and outputs differ in scale."""
     random = np.random.default_rng(seed)
     scales = np.outer(random.lognormal(0, 0.25, shape[0]), random.lognormal(0, 0.25, shape[1]))
-    kept = np.argsort(-np.abs(random.standard_normal(shape) * scales), axis=None)[:nnz]
+    sizes = np.abs(random.standard_normal(shape) * scales)
+    kept = np.argpartition(-sizes, min(nnz, sizes.size - 1), axis=None)[:nnz]
     return pattern(shape, np.unravel_index(kept, shape))
 
 

@@ -60,7 +60,7 @@ def _generated(argument: str) -> list[Source]:
     sources = SUITES[suite]()
     chosen = [source for source in sources if not member or f"-{source.name}".endswith(f"-{member}")]
     if not chosen:
-        names = ", ".join(source.name for source in sources)
+        names = ", ".join(source.name for source in sources[:30]) + " and more" * (len(sources) > 30)
         raise InputError(f"the suite {suite} has no member {member!r}; it has {names}")
     return chosen
 

@@ -9,6 +9,7 @@ import numpy as np
 from waco_kernels.tensor.sparse import Sparse
 from waco_suite.corpus import generators, transfer_patterns
 from waco_suite.corpus.source import Source
+from waco_suite.corpus.varied import varied
 
 _KINDS: dict[Callable[..., Sparse], str] = {
     generators.mesh: "regular mesh",
@@ -162,6 +163,8 @@ SUITES: dict[str, Callable[[], list[Source]]] = {
     "regions-train": partial(_regions, "train", 7_000),
     "regions-validation": partial(_regions, "validation", 8_000),
     "regions-test": partial(_regions, "test", 9_000),
+    "varied": partial(varied, 2, range(3_400)),
+    "tensors-varied": partial(varied, 3, range(800)),
     "transfer": partial(_transfer, range(1)),
     "transfer-more": partial(_transfer, range(1, transfer_patterns.ROUNDS)),
 }

@@ -11,8 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from waco.model import load_model
+from waco.model.calibrated import calibrated_model
 from waco_baselines import registry
-from waco_kernels.notation.problem import Problem
+from waco_kernels.notation.problem import OPERATIONS, Problem
 from waco_kernels.runtime.machine import cpu_quota, read_probe
 from waco_kernels.runtime.target import Target
 from waco_suite.corpus.generators import mesh
@@ -98,6 +100,15 @@ def _host(root: Path) -> Condition:
         return Condition("Virtual machine", "yes", harm)
     # Only x86 has that flag.
     return Condition("Virtual machine", "no" if "fpu" in words else UNKNOWN)
+
+
+def model_condition(target: Target) -> Condition:
+    if fitted := [name for name in OPERATIONS if calibrated_model(name, target)]:
+        return Condition("Cost model", f"calibrated to this CPU for {', '.join(fitted)}")
+    if (model := load_model("spmv")) and model.knows(target.cpu):
+        return Condition("Cost model", "shipped, and trained on this kind of CPU")
+    harm = "Its first choices may be slow here; run waco calibrate."
+    return Condition("Cost model", "shipped, and never trained on this kind of CPU", harm)
 
 
 def library_conditions(target: Target, *, bind: bool) -> list[Condition]:

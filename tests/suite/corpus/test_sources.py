@@ -1,3 +1,4 @@
+import hashlib
 import pickle
 from functools import reduce
 
@@ -107,3 +108,9 @@ def test_the_tensor_splits_share_no_family_shape_or_seed():
 def test_a_thumbnail_of_a_small_matrix_is_its_pattern():
     sparse = generators.uniform((7, 13), 30, seed=0)
     np.testing.assert_array_equal(thumbnail(sparse) > 0, sparse.to_scipy().toarray() > 0)
+
+
+def test_the_varied_patterns_never_change():
+    sources = resolve(["varied"])[:17] + resolve(["tensors-varied"])[:5]
+    digest = hashlib.sha256("".join(source.load().pattern_hash for source in sources).encode())
+    assert digest.hexdigest()[:12] == "d9b49dd71f2b"
