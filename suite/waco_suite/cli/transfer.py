@@ -21,6 +21,8 @@ app = typer.Typer(help="Study how far a cost model trained on one machine serves
 @app.command()
 def measure(
     out: options.RequiredOut,
+    sources: options.Sources = None,
+    corpus: options.Corpus = None,
     minutes: Annotated[
         float | None, option("M", "After the plan, go on to larger matrices until this long is up.")
     ] = None,
@@ -33,7 +35,8 @@ def measure(
     shard: options.Shard = None,
     as_json: options.Json = False,
 ) -> None:
-    """Time the fixed plan of generated matrices and schedules on this machine."""
+    """Time the fixed plan of schedules on this machine. Sources replace its matrices to be judged on."""
+    from waco_suite.corpus.sources import resolve
     from waco_suite.transfer import measure as transfer
     from waco_suite.transfer.job import TargetOptions
     from waco_suite.transfer.plan import Plan
@@ -42,8 +45,9 @@ def measure(
 
     options.check_minutes(minutes)
     request = transfer.Request(TargetOptions(unit, threads, cc), Shard.parse(shard), minutes)
+    plan = Plan.released().judged_on(resolve(sources, corpus)) if sources else Plan.released()
     with resumable(), open_executor(scheduler) as executor, Progress() as progress:
-        tallies = transfer.measure(Plan.released(), request, out, executor, progress)
+        tallies = transfer.measure(plan, request, out, executor, progress)
 
     summaries = [
         f"{one.folder} holds {one.samples:,} samples of {one.matrices:,} matrices, from {one.seconds:.0f} s."

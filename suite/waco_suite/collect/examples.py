@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,9 +26,15 @@ Key = tuple[Origin, Setting]
 
 
 class Corpus:
-    """Finds the patterns that samples name, and reads each once however many operations use it."""
+    """Finds the patterns that samples name, and reads each once however many operations use it.
 
-    def __init__(self, folders: Sequence[Path]) -> None:
+    A pattern whose hash is among the `statistics` needs no file, unless WACONet is to read it.
+    """
+
+    def __init__(
+        self, folders: Sequence[Path], statistics: Mapping[str, dict[str, float]] | None = None
+    ) -> None:
+        self._statistics = statistics or {}
         found = resolve([str(folder) for folder in folders]) if folders else []
         self._files = [source for source in found if source.split != "test"]
         self._generated = {source.name: source for suite in SUITES.values() for source in suite()}
@@ -44,6 +50,8 @@ class Corpus:
         return pattern
 
     def describe(self, origin: Origin, architecture: Architecture) -> tuple[Sites, dict[str, float]]:
+        if not architecture.layers and origin.pattern_hash in self._statistics:
+            return Sites((), 0), self._statistics[origin.pattern_hash]
         if (key := (origin.pattern_hash, architecture)) not in self._read:
             pattern = self.pattern(origin)
             self._read[key] = find_sites(pattern, architecture), pattern_inputs(pattern)

@@ -50,8 +50,9 @@ class _Operation:
         self.targets = study.rows("target")
         self.labels = {one["name"]: "{name} ({role})".format(**one) for one in self.targets}
         self.labels |= {one["name"]: one["name"] for one in self.targets if one["role"] == REAL}
-        self._models, self._controls = (
-            [row for row in study.rows(kind) if row["op"] == self.op] for kind in ("model", "control")
+        self._models, self._controls, self._ready = (
+            [row for row in study.rows(kind) if row["op"] == self.op]
+            for kind in ("model", "control", "ready")
         )
 
     def models(self, source: str, target: str, count: int = 0) -> list[Row]:
@@ -81,11 +82,24 @@ class _Operation:
         ]
         return Table(title, ("trained on", *(f"run on {label}" for label in self.labels.values())), rows)
 
+    def losses(self) -> Table:
+        lost = {(row["model"], row["target"]): row["regret"] for row in self._ready}
+        lost |= {
+            (row["control"], row["target"]): row["regret"] for row in self._controls if row["control"] != BEST
+        }
+        rows = [
+            (chooser, *(_percent(lost[chooser, on]) if (chooser, on) in lost else "–" for on in self.labels))
+            for chooser in dict.fromkeys(chooser for chooser, _ in lost)
+        ]
+        title = f"{self.op}: the share of each target's best speed that a chosen schedule loses there"
+        return Table(title, ("chosen by", *(f"run on {label}" for label in self.labels.values())), rows)
+
     def details(self) -> Table:
         lines = []
         for target, label in self.labels.items():
             rankings = {"model trained natively": self.models(target, target)}
             rankings |= {f"model of {one}": self.models(one, target) for one in self.labels if one != target}
+            rankings |= {row["model"]: [row] for row in self._ready if row["target"] == target}
             controls = (row for row in self._controls if row["target"] == target)
             rankings |= grouped(controls, "control", (RANDOM, AGAIN, BEST))
             lines += [(label, name, *self._figures(rows)) for name, rows in rankings.items() if rows]
@@ -127,7 +141,7 @@ def present(study: Study) -> Section:
         raise KeyError("targets")
     about, tables = operations[0].about, [_targets(targets)]
     for one in operations:
-        tables += [one.crossed(), *([_PAPER] if one.op.startswith("spmm") else [])]
+        tables += [one.losses(), one.crossed(), *([_PAPER] if one.op.startswith("spmm") else [])]
     tables += [] if _PAPER in tables else [_PAPER]
     tables += [one.fine_tuning() for one in operations] + [one.details() for one in operations]
     height = 1.9 + 0.4 * len(targets)
@@ -137,8 +151,9 @@ def present(study: Study) -> Section:
     return study_section(
         "Transfer between targets",
         f"{_scope(targets)} Each model learns from {about['taught']} generated matrices timed on one target. "
-        f"It then ranks {about['schedules']} schedules on each of {len(about['families'])} matrices of other "
-        "families, timed on every target. Regret is the share of the best measured speed that the first "
+        f"It then ranks {about['schedules']} schedules on each of {len(about['families'])} "
+        f"{'given matrices' if about.get('own') else 'matrices of other families'}, timed on every target. "
+        " Regret is the share of the best measured speed that the first "
         "choice loses, and a top-10 hit has the best schedule among the first ten. Speedups have an interval "
         "over families, and regrets their range over the seeds. Ranking by a second measurement of the same "
         "target shows what noise alone loses.",

@@ -1,10 +1,11 @@
 """A host's side of the transfer plan: time the schedules of a few matrices in one worker."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
+from waco.model.inputs import pattern_inputs
 from waco_baselines.fixed.fixed_csr import FixedCsr
 from waco_kernels.errors import InputError
 from waco_kernels.kernel import build
@@ -25,6 +26,7 @@ from waco_suite.workers.supervisor import Outcome, run_each, worker_environment
 from waco_suite.workers.verification import Call, Verifier, WrongResult
 
 _CHECKED_PRODUCTS = 1 << 21
+_LARGEST = 12_000_000
 _FIXED = "FixedCSR"
 
 
@@ -69,6 +71,7 @@ class Timed:
     pattern_hash: str
     results: Sequence[tuple[float | None, str | None]]
     fixed_csr: float | None = None
+    statistics: Mapping[str, float] = field(default_factory=dict)
 
 
 def time_cases(cases: Sequence[Case], target_options: TargetOptions, timeout: float) -> list[Timed]:
@@ -96,7 +99,13 @@ def _time_case(case: Case, target: Target) -> Timed:
     pattern, problem = _load(case.source), Problem.parse(case.op, DTYPE)
     schedules = [*map(_parse, case.schedules.values())]
     if case.source.split != "train":
-        return Timed(case, pattern.pattern_hash, *_race(pattern, problem, target, schedules))
+        if pattern.order != 2 or not pattern.nnz or pattern.nnz + sum(pattern.shape) > _LARGEST:
+            raise InputError(
+                f"{case.source.name} is empty, no matrix or too large: every schedule is held at once, so "
+                f"its nonzeros, rows and columns may add up to {_LARGEST:,}"
+            )
+        results = _race(pattern, problem, target, schedules)
+        return Timed(case, pattern.pattern_hash, *results, pattern_inputs(pattern))
     measured = Objective(pattern, problem, target, seed=SEED).measure(schedules)
     return Timed(case, pattern.pattern_hash, [(one.seconds, one.failure) for one in measured])
 

@@ -9,14 +9,17 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from waco.model.calibrated import calibrated_model
+from waco.model.storage import model_file
 from waco_kernels.errors import InputError
-from waco_suite.corpus.source import Source
+from waco_kernels.files import write_atomically
+from waco_suite.corpus.source import Source, download_missing
 from waco_suite.store.paths import without_paths
 from waco_suite.store.provenance import describe_software
 from waco_suite.store.samples import Origin, Samples, Trial, read_samples, write_part, writing_samples
 from waco_suite.transfer.job import Case, TargetOptions, Timed, time_cases
 from waco_suite.transfer.plan import DTYPE, SEED, Plan
-from waco_suite.transfer.runs import TRANSFER, Description, read_description
+from waco_suite.transfer.runs import CALIBRATED, TRANSFER, Description, read_description
 from waco_suite.workers.executor import Executor, Shard, Task, ask_machines
 from waco_suite.workers.progress import Progress
 
@@ -51,6 +54,9 @@ def measure(
 ) -> list[Summary]:
     """A cluster gives one run for each kind of machine, in a subfolder named by its id."""
     targets = ask_machines(executor, dict.fromkeys(executor.machines, request.target_options.describe))
+    ask = partial(_calibrated_models, request.target_options, [op.partition(":")[0] for op in plan.pools])
+    calibrated = ask_machines(executor, dict.fromkeys(executor.machines, ask))
+    download_missing(plan.own)
     shard = [request.shard.number, request.shard.count] if request.shard else [1, 1]
     today = f"{datetime.now(UTC):%Y-%m-%d}"
     with ExitStack() as stack:
@@ -62,11 +68,19 @@ def measure(
                 raise InputError(f"{place} holds something other than a transfer run: give another --out")
             stack.enter_context(writing_samples(place))
             fresh = Description(plan.version, dict(machine), targets[key], shard, describe_software(), today)
+            fresh.matrices = sorted(source.name for source in plan.own)
             runs[key] = _Run(plan, fresh, place, plan.sources(0, request.shard))
+            for operation, content in calibrated[key].items():
+                write_atomically(model_file(place / CALIBRATED, operation), content)
         for done in executor.run(_tasks(plan, request, runs, progress)):
             if not done.lost:
                 runs[done.machine].keep(*done.value)
     return [run.summary() for run in runs.values()]
+
+
+def _calibrated_models(target_options: TargetOptions, operations: Sequence[str]) -> dict[str, bytes]:
+    files = {operation: calibrated_model(operation, target_options.target()) for operation in operations}
+    return {operation: file.read_bytes() for operation, file in files.items() if file}
 
 
 def _tasks(plan: Plan, request: Request, runs: dict[str, "_Run"], progress: Progress) -> Iterator[Task]:
@@ -94,7 +108,10 @@ class _Run:
         self._plan, self._folder, self._required = plan, folder, required
         if TRANSFER.is_in(folder):
             self._description, self._samples = read_description(folder), read_samples([folder])
-            old, new = (one.identity | {"shard": one.shard} for one in (self._description, fresh))
+            old, new = (
+                one.identity | {"shard": one.shard, "matrices": one.matrices}
+                for one in (self._description, fresh)
+            )
             if changed := [key for key in new if new[key] != old[key]]:
                 raise InputError(f"{folder} holds a run that differs in its {changed[0]}: give another --out")
         else:
@@ -116,7 +133,7 @@ class _Run:
         part = Samples(machines={description.machine["id"]: description.machine})
         for timed in batch:
             source, op, digest = timed.case.source, timed.case.op, timed.pattern_hash
-            origin = Origin(source.name, source.family, source.split, True, digest, None, digest)
+            origin = Origin(source.name, source.family, source.split, source.generated, digest, None, digest)
             results = zip(timed.case.schedules.items(), timed.results, strict=True)
             trials = [
                 Trial(choice, text, _REASON, SEED, taken, failure and without_paths(failure))
@@ -124,6 +141,8 @@ class _Run:
             ]
             for samples in (part, self._samples):
                 samples.add(origin, description.setting(op, DTYPE), trials)
+            if source.name in description.matrices:
+                description.statistics[digest] = dict(timed.statistics)
             if timed.fixed_csr:
                 description.fixed_csr.setdefault(op, {})[source.name] = timed.fixed_csr
         description.seconds = round(description.seconds + seconds, 1)

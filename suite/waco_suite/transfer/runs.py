@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from waco_kernels.errors import InputError
+from waco_kernels.files import write_atomically
 from waco_suite.corpus.files import printable
 from waco_suite.store.samples import Samples, Setting, read_samples
 from waco_suite.store.versioned import Format
@@ -26,12 +27,17 @@ _FIELDS = {
     "seconds": float | int,
     "complete": bool,
     "fixed_csr": {"*": {"*": float}},
+    "matrices": [str],
+    "statistics": {"*": {"*": float}},
 }
-TRANSFER = Format("transfer.json", "waco-transfer", 1, "a transfer run", _FIELDS)
+TRANSFER = Format("transfer.json", "waco-transfer", 2, "a transfer run", _FIELDS)
+# Subfolders of a run: the machine's calibrated models, and a `waco bench` run of the methods asked for.
+CALIBRATED, METHODS = "calibrated", "methods"
 
 REAL, REPEAT, EMULATION = "real CPU", "repeat", "emulation"
 # The rankings that need no model.
 RANDOM, AGAIN, BEST = "random order", "times of the other measurement", "best measured"
+BEST_ON = "times on "  # Another run, whose name follows.
 
 
 @dataclass
@@ -48,6 +54,10 @@ class Description:
     complete: bool = False
     # Seconds, by operation and matrix. They are no samples, as FixedCSR is no choice of the space.
     fixed_csr: dict[str, dict[str, float]] = field(default_factory=dict)
+    # The user's own, which take the place of the plan's matrices to be judged on.
+    matrices: list[str] = field(default_factory=list)
+    # What a model reads of each of those, by pattern hash, so that a study doesn't need their files.
+    statistics: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -61,8 +71,13 @@ class Description:
         return Setting(self.machine["id"], op, dtype, *about)
 
 
+def _migrate(content: dict[str, Any]) -> None:
+    if content["version"] == 1:
+        content |= {"matrices": [], "statistics": {}}
+
+
 def read_description(folder: Path) -> Description:
-    content = TRANSFER.read(folder)
+    content = TRANSFER.read(folder, _migrate)
     times = [seconds for each in content["fixed_csr"].values() for seconds in each.values()]
     if len(content["shard"]) != 2 or not all(0 < seconds < math.inf for seconds in times):
         raise InputError(f"{folder / TRANSFER.file} is damaged: it holds an impossible shard or time")
@@ -76,6 +91,7 @@ class Run:
     name: str
     description: Description
     samples: Samples
+    folders: Sequence[Path]  # One for each shard.
     role: str = REAL
     of: str | None = None
 
@@ -89,7 +105,7 @@ def gather(paths: Sequence[Path]) -> list[Run]:
         if not description.complete:
             raise InputError(f"{folder} is unfinished: repeat its waco transfer measure")
         count = description.shard[1]
-        key = (count, *description.identity.values()) if count > 1 else folder
+        key = (count, *description.identity.values(), *description.matrices) if count > 1 else folder
         groups.setdefault(key, {})[folder] = description
     names = _names([next(iter(shards)).resolve() for shards in groups.values()])
     runs = [_joined(name, shards) for name, shards in zip(names, groups.values(), strict=True)]
@@ -110,6 +126,8 @@ def describe_merged(folders: Sequence[Path], out: Path) -> None:
         if out.exists() and any(out.iterdir()):
             raise InputError(f"{out} is not empty: give another --out")
         TRANSFER.write(out, asdict(run.description))
+        for file in (file for folder in folders for file in (folder / CALIBRATED).glob("*.safetensors")):
+            write_atomically(out / CALIBRATED / file.name, file.read_bytes())
 
 
 def _folders(path: Path) -> list[Path]:
@@ -145,7 +163,9 @@ def _joined(name: str, shards: dict[Path, Description]) -> Run:
         for op, times in shard.fixed_csr.items():
             fixed_csr.setdefault(op, {}).update(times)
     seconds = round(sum(one.seconds for one in shards.values()), 1)
-    return Run(name, replace(first, shard=[1, 1], seconds=seconds, fixed_csr=fixed_csr), read_samples(shards))
+    statistics = {key: found for one in shards.values() for key, found in one.statistics.items()}
+    whole = replace(first, shard=[1, 1], seconds=seconds, fixed_csr=fixed_csr, statistics=statistics)
+    return Run(name, whole, read_samples(shards), list(shards))
 
 
 def _labelled(run: Run, earlier: Sequence[Run]) -> Run:

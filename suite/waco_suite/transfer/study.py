@@ -1,32 +1,28 @@
 """How far does a model trained on one machine serve another, judged by how it ranks schedules there?"""
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import fmean, geometric_mean
-from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
-from waco.model import CostModel, forward
+from waco.model import CostModel, load_model
 from waco.model.architecture import Architecture
-from waco.model.inputs import input_values
+from waco.model.storage import model_file
 from waco.training.examples import Example
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
-from waco_kernels.space.knobs import Choice
 from waco_suite.collect.examples import Corpus, Division
 from waco_suite.store.samples import Origin
 from waco_suite.store.studies import Row, Study
+from waco_suite.transfer.judging import Times, judge
 from waco_suite.transfer.plan import DTYPE, Plan
-from waco_suite.transfer.runs import AGAIN, BEST, RANDOM, REAL, REPEAT, Run, gather
+from waco_suite.transfer.runs import AGAIN, BEST, BEST_ON, CALIBRATED, RANDOM, REAL, REPEAT, Run, gather
 from waco_suite.workers.progress import Progress
 from waco_suite.workers.recorder import Cell, Recorder, Session
-
-FINALISTS = 10
 
 # The network that `waco train` fits by default.
 _ARCHITECTURE = Architecture(layers=0)
@@ -35,45 +31,6 @@ _RANDOM_DRAWS = 200
 _EPOCH_JUDGES = 10
 
 Origins = list[Origin]
-
-
-@dataclass(frozen=True)
-class Times:
-    """One matrix on one target. Only the schedules that worked are here, as a tuner passes over the rest."""
-
-    flops: int
-    fixed_csr: float
-    seconds: Mapping[Choice, float]
-
-
-def judge(times: Sequence[Times], costs: Sequence[np.ndarray]) -> dict[str, Any]:
-    """The means over matrices. Each has a cost for each schedule, or several rows of them to average over.
-
-    All is of the first choice, but for `best_of_ten`, `hit` and `correlation`.
-    """
-    each = [_judge(one, np.atleast_2d(cost)) for one, cost in zip(times, costs, strict=True)]
-    means = {name: geometric_mean(one[name] for one in each) for name in ("gflops", "best_of_ten")}
-    means |= {name: fmean(one[name] for one in each) for name in ("regret", "hit", "correlation")}
-    speedups = [round(one["speedup"], 3) for one in each]
-    return {name: round(mean, 4) for name, mean in means.items()} | {"speedups": speedups}
-
-
-def _judge(times: Times, costs: np.ndarray) -> dict[str, float]:
-    seconds = np.array(list(times.seconds.values()))
-    # A schedule that a model can't score is one that it would never propose.
-    costs = np.where(np.isnan(costs), np.inf, costs)
-    ranked = seconds[np.argsort(costs, axis=1, kind="stable")]
-    first, finalist = ranked[:, 0], ranked[:, :FINALISTS].min(axis=1)
-    ours, true = (rankdata(one, axis=-1) - (len(seconds) + 1) / 2 for one in (costs, seconds))
-    norms = np.linalg.norm(ours, axis=1) * np.linalg.norm(true)
-    return {
-        "gflops": geometric_mean(times.flops / first / 1e9),
-        "speedup": geometric_mean(times.fixed_csr / first),
-        "best_of_ten": geometric_mean(times.fixed_csr / finalist),
-        "regret": fmean(1 - seconds.min() / first),
-        "hit": fmean(finalist == seconds.min()),
-        "correlation": fmean(ours @ true / np.where(norms, norms, 1)),
-    }
 
 
 @dataclass(frozen=True)
@@ -88,13 +45,16 @@ class Lessons:
 def run(
     session: Session, folders: Sequence[Path], finetune: list[int], epochs: int, seeds: int, processes: int
 ) -> Study:
-    runs, plan, corpus = gather(folders), Plan.released(), Corpus([])
+    runs, plan = gather(folders), Plan.released()
+    corpus = Corpus([], {key: found for one in runs for key, found in one.description.statistics.items()})
     if runs[0].description.plan != plan.version:
         raise InputError(f"these runs are of plan {runs[0].description.plan}: upgrade waco-bench")
     divisions = {op: _shared_patterns(runs, op, plan, max([2, *finetune])) for op in plan.pools}
     digest = hashlib.sha256(repr([one.samples.trials for one in runs]).encode()).hexdigest()[:12]
     settings = {"runs": [one.name for one in runs], "samples": digest, "plan": plan.version}
     settings |= {"finetune": [0, *finetune], "epochs": epochs, "seeds": seeds}
+    ready = {op: _ready_models(runs, op) for op in plan.pools}
+    settings["models"] = [model.hash[:12] for models in ready.values() for model in models.values()]
     recorder = Recorder(session, "transfer", settings)
     recorder.study.cells["targets"] = [_describe(one) for one in runs]
     cells: dict[str, Cell] = {}
@@ -102,13 +62,31 @@ def run(
         lessons = _lessons(runs, op, taught, judged, corpus, session.progress)
         counts = {"taught": len(taught), "schedules": len(plan.pools[op])}
         about = {"kind": "operation", "op": op, "families": [one.family for one in judged], **counts}
+        about["own"] = bool(runs[0].description.matrices)
         recorder.study.cells[f"{op} controls"] = [about, *_controls(runs, op, lessons)]
+        recorder.study.cells[f"{op} ready models"] = [
+            {"kind": "ready", "op": op, "model": label, "target": name, **_judged(model, target)}
+            for label, model in ready[op].items()
+            for name, target in lessons.items()
+        ]
         for one in runs:
             cell = partial(_train, op, one.name, lessons, finetune if one.role == REAL else [], epochs)
             for seed in range(seeds):
                 cells[f"{op} trained on {one.name}, seed {seed}"] = partial(cell, seed)
     recorder.compute(cells, processes)
     return recorder.finish()
+
+
+def _ready_models(runs: Sequence[Run], op: str) -> dict[str, CostModel]:
+    """The shipped one, and each that `waco calibrate` had made where a run was measured."""
+    operation = op.partition(":")[0]
+    models = {"shipped model": load_model(operation)}
+    for one in runs:
+        for file in filter(
+            Path.is_file, (model_file(folder / CALIBRATED, operation) for folder in one.folders)
+        ):
+            models[f"model calibrated on {one.name}"] = load_model(operation, file)
+    return {label: model for label, model in models.items() if model}
 
 
 def _describe(one: Run) -> Row:
@@ -133,12 +111,17 @@ def _shared_patterns(runs: Sequence[Run], op: str, plan: Plan, least: int) -> tu
         for one in runs
     ]
     shared = {origin.source: origin for origin in set.intersection(*usable)}
-    ordered = [shared[recipe.name] for recipes in plan.rounds for recipe in recipes if recipe.name in shared]
-    taught, judged = ([one for one in ordered if one.split == split] for split in ("train", "validation"))
-    if len(taught) < least or not judged:
+    listed = [recipe.name for recipes in plan.rounds for recipe in recipes]
+    ordered = [shared[name] for name in dict.fromkeys([*listed, *sorted(shared)]) if name in shared]
+    taught, judged = (
+        [one for one in ordered if (one.split == "train") == learnt] for learnt in (True, False)
+    )
+    if not judged:
+        raise InputError(f"for {op} these runs share no matrix to be judged on: measure the same on each")
+    if len(taught) < least:
         raise InputError(
-            f"for {op} these runs share {len(taught)} matrices to learn from and {len(judged)} to be judged "
-            f"on, but the study needs {least} and 1: lower --finetune, or measure with more --minutes"
+            f"for {op} these runs share {len(taught)} matrices to learn from, but the study needs {least}: "
+            "lower --finetune, or measure with more --minutes"
         )
     return taught, judged
 
@@ -147,7 +130,8 @@ def _lessons(
     runs: Sequence[Run], op: str, taught: Origins, judged: Origins, corpus: Corpus, progress: Progress
 ) -> dict[str, Lessons]:
     progress.stage("Generating the matrices", len(runs) * (len(taught) + len(judged)))
-    flops = [2 * corpus.pattern(origin).nnz * (Problem.parse(op).width or 1) for origin in judged]
+    counts = (round(math.expm1(corpus.describe(origin, _ARCHITECTURE)[1]["nonzeros"])) for origin in judged)
+    flops = [2 * count * (Problem.parse(op).width or 1) for count in counts]
     lessons = {}
     for one in runs:
         keys = [(origin, one.description.setting(op, DTYPE)) for origin in (*taught, *judged)]
@@ -161,14 +145,15 @@ def _lessons(
 
 
 def _controls(runs: Sequence[Run], op: str, lessons: Mapping[str, Lessons]) -> list[Row]:
-    """The rankings that need no model: by chance, by the target's own times, and by those of its repeat."""
+    """The rankings that need no model: by chance, and by the times of the target, its repeat or another."""
     twins = {one.name: one.of for one in runs if one.role == REPEAT and one.of}
     twins |= {first: repeat for repeat, first in twins.items()}
     rows = []
     for name, target in lessons.items():
         random = np.random.default_rng(0)
         costs = {RANDOM: [random.random((_RANDOM_DRAWS, len(one.seconds))) for one in target.times]}
-        for control, source in ((BEST, name), (AGAIN, twins.get(name))):
+        others = [(BEST_ON + one.name, one.name) for one in runs if one.role != REPEAT and one.name != name]
+        for control, source in ((BEST, name), (AGAIN, twins.get(name)), *others):
             if source:
                 costs[control] = [
                     np.array([there.seconds.get(choice, np.inf) for choice in here.seconds])
@@ -195,15 +180,13 @@ def _train(
     for name, target in lessons.items():
         for count in (0, *finetune) if name != source else (0,):
             tuned = fitted(target.taught[:count], start=model) if count else model
-            pairs = zip(target.judged, target.times, strict=True)
-            costs = [_costs(tuned, example, list(times.seconds)) for example, times in pairs]
             about = {"op": op, "source": source, "target": name, "seed": seed, "finetune": count}
-            rows.append({"kind": "model", **about, **judge(target.times, costs)})
+            rows.append({"kind": "model", **about, **_judged(tuned, target)})
     return rows
 
 
-def _costs(model: CostModel, example: Example, choices: Sequence[Choice]) -> np.ndarray:
-    """From the example's own inputs, since its target may be one that this host can't compile for."""
-    inputs = np.array(input_values(example.inputs, model.inputs), np.float32)
-    feature = forward.describe(model.weights, forward.pool(model.weights, example.sites), inputs)
-    return model.score(feature, choices)
+def _judged(model: CostModel, target: Lessons) -> Row:
+    """From the examples' own inputs, since their target may be one that this host can't compile for."""
+    pairs = zip(target.judged, target.times, strict=True)
+    costs = [model.score(model.described(one.sites, one.inputs), list(times.seconds)) for one, times in pairs]
+    return judge(target.times, costs)

@@ -39,7 +39,9 @@ def examples(seconds):
     shipped, found = load_model("spmv"), []
     for number in range(12):
         sparse = banded(500 + 100 * number, 5_000, number)
-        choices = list(dict.fromkeys([*Space(sparse, SPMV, TARGET).shortlist(), *banked_choices(SPMV, TARGET)]))
+        choices = list(
+            dict.fromkeys([*Space(sparse, SPMV, TARGET).shortlist(), *banked_choices(SPMV, TARGET)])
+        )
         inputs = pattern_inputs(sparse) | setting_inputs(None, 4, 1, TARGET.unit.bytes)
         example = Example(find_sites(sparse, shipped.architecture), inputs, dict.fromkeys(choices, 1.0))
         costs = np.minimum(example_costs(shipped, example), 20)

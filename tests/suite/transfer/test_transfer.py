@@ -10,12 +10,16 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import scipy.io
 import scipy.stats
 
+from waco.model import load_model
+from waco.model.calibrated import calibration_file
+from waco.model.storage import write_model
 from waco_kernels.errors import InputError
 from waco_kernels.kernel import generate
 from waco_kernels.notation.problem import Problem
-from waco_kernels.runtime.target import UNITS
+from waco_kernels.runtime.target import UNITS, Target
 from waco_kernels.schedule import text
 from waco_suite import cli
 from waco_suite.collect.examples import Corpus, divide
@@ -26,9 +30,9 @@ from waco_suite.store.studies import read_study
 from waco_suite.studies.findings import findings
 from waco_suite.transfer import measure as transfer
 from waco_suite.transfer.job import Case, TargetOptions, Timed, time_cases
+from waco_suite.transfer.judging import Times, judge
 from waco_suite.transfer.plan import Plan
 from waco_suite.transfer.runs import gather, read_description
-from waco_suite.transfer.study import Times, judge
 from waco_suite.workers.executor import Done, Executor, Shard
 from waco_suite.workers.progress import Progress
 
@@ -167,7 +171,7 @@ def test_a_run_is_continued_and_enlarged_but_never_mixed(tmp_path, timed, monkey
     assert len(timed) == len(set(timed)) == 18
     with pytest.raises(InputError, match="differs in its threads"):
         measure(SMALL, tmp_path, target_options=TargetOptions(threads=2))
-    (tmp_path / "transfer.json").write_text('{"format": "waco-transfer", "version": 2}')
+    (tmp_path / "transfer.json").write_text('{"format": "waco-transfer", "version": 3}')
     with pytest.raises(InputError, match="upgrade"):
         measure(SMALL, tmp_path)
     (tmp_path / "transfer.json").unlink()
@@ -247,10 +251,40 @@ def test_the_study_finds_a_planted_difference_and_fine_tuning_mends_it(tmp_path,
     controls = {row["control"]: row["regret"] for row in study.rows("control") if row["target"] == "home"}
     # Twelve of the forty are fast, and the others half as fast.
     assert controls.pop("random order") == pytest.approx(0.5 * 28 / 40, abs=0.04)
-    assert controls == {"best measured": 0, "times of the other measurement": 0}
+    assert controls == {"best measured": 0, "times of the other measurement": 0, "times on other": 0.5}
 
     page = (tmp_path / "report/index.html").read_text()
     assert "100% won back" in page
     assert "1.26" in page
     study.cells["targets"][2] |= {"cpu": "Another", "role": "real CPU"}
     assert findings(study).blocks[0].text.startswith("2 real CPUs")
+
+
+def test_a_users_matrices_and_calibrated_model_are_judged_without_their_files(tmp_path, waco, monkeypatch):
+    pools = {"spmv": dict(list(PLAN.pools["spmv"].items())[:3])}
+    monkeypatch.setattr(Plan, "released", lambda: replace(SMALL, pools=pools, rounds=[SMALL.rounds[0][4:]]))
+    monkeypatch.setenv("WACO_CACHE_DIR", str(tmp_path / "cache"))
+    shipped = load_model("spmv")
+    contrary = shipped.weights | {"head_cost.weight": -shipped.weights["head_cost.weight"]}
+    write_model(replace(shipped, weights=contrary), calibration_file("spmv", Target.detect()))
+    scipy.io.mmwrite(file := tmp_path / "mine.mtx", generators.banded(300, 3_000, 0).to_scipy())
+    command = ("transfer", "measure", "--out", tmp_path / "run", "--threads", 1)
+    assert waco(*command, file)[0] == 0
+    assert "differs in its matrices" in waco(*command)[2]
+    file.unlink()
+    shutil.rmtree(tmp_path / "cache")
+    brief = ("--finetune", 0, "--epochs", 1, "--seeds", 1, "--processes", 1, "--report", tmp_path / "report")
+    assert waco("transfer", "study", tmp_path / "run", "--out", tmp_path / "study", *brief)[0] == 0
+
+    (origin, _), trials = next(
+        item for item in read_samples([tmp_path / "run"]).trials.items() if item[0][0].source == "mine"
+    )
+    assert (origin.split, origin.generated) == ("validation", False)
+    sparse = generators.banded(300, 3_000, 0)
+    costs = shipped.score(shipped.feature(sparse, Problem.parse("spmv"), Target.detect(1)), list(trials))
+    seconds = np.array([trial.seconds for trial in trials.values()])
+    rows = {row["model"]: row for row in read_study(tmp_path / "study").rows("ready")}
+    for label, first in (("shipped model", costs.argmin()), ("model calibrated on run", costs.argmax())):
+        assert rows[label]["regret"] == pytest.approx(1 - seconds.min() / seconds[first], abs=1e-4)
+        assert rows[label]["gflops"] == pytest.approx(2e-9 * sparse.nnz / seconds[first], abs=1e-4)
+    assert "model calibrated on run" in (tmp_path / "report/index.html").read_text()
