@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from waco_suite.analysis.statistics import typical
+
 BEST_PEER = "best peer"
 
 _INDEX_BYTES = 4
@@ -38,6 +40,11 @@ class CaseResults:
         if method not in self.rows or over not in self.rows:
             return pd.Series([], dtype=float)
         return (self.seconds[over] / self.seconds[method]).dropna()
+
+    def rate(self, method: str, among: pd.Index | None = None) -> float | None:
+        """Geometric-mean GFLOP/s, over the method's verified matrices that have work to do."""
+        rates = self.rows[method].gflops if among is None else self.rows[method].gflops.reindex(among)
+        return typical(rates[rates > 0]) if (rates > 0).any() else None
 
     def verified(self, methods: Iterable[str]) -> list[str]:
         """Those of the methods that have a time here."""

@@ -42,7 +42,7 @@ def costs(case: CaseResults, methods: Sequence[str], unit: str, among: pd.Index)
     for method in methods:
         rows = case.rows[method].loc[among]
         packing = rows.phases.map(lambda phases: phases.get("pack", 0.0))
-        set_up, search = in_calls(rows.tune_seconds), in_calls(rows.tune_seconds - packing)
+        set_up, search = in_calls(rows.setup_seconds), in_calls(rows.setup_seconds - packing)
         found[method] = Cost(set_up, search, typical(rows.seconds / one_call))
     return found
 

@@ -29,6 +29,11 @@ def repeat_frame(run: Run) -> pd.DataFrame:
     frame["ok"] = frame.status == "ok"
     for column in ("phases", "notes"):
         frame[column] = list(map(cache(json.loads), frame[column].tolist()))
+    # Whether a kernel had to be compiled depends on what ran before, so no method's set-up counts it.
+    # Runs before format 3 have it within the tuning time.
+    within = np.array([phases.get("compile", 0) for phases in frame.phases]) * frame.compile_seconds.isna()
+    frame["setup_seconds"] = (frame.tune_seconds - within).clip(lower=0)
+    frame["compile_seconds"] = frame.compile_seconds.fillna(within.where(frame.already_compiled.eq(False), 0))
     return frame.reset_index(drop=True)
 
 
@@ -36,8 +41,8 @@ def result_frame(run: Run, subject: str | None = None, baseline: str | None = No
     """One row for each matrix, case and method: the stored columns, with these added.
 
     `reference` is the `baseline`, or else the `best_peer`, which a `subject` never is. `speedup` is over
-    the reference. `break_even` is the calls after which the time saved on it has paid for all tuning:
-    infinite where nothing is saved. `roofline` is the share of the limit.
+    the reference. `break_even` is the calls after which the time saved on it has paid for the set-up,
+    which is tuning less compiling: infinite where nothing is saved. `roofline` is the share of the limit.
     """
     frame = _combine_repeats(repeat_frame(run))
     frame["peer"] &= frame.method != subject
@@ -49,8 +54,9 @@ def result_frame(run: Run, subject: str | None = None, baseline: str | None = No
         frame = frame.merge(best, how="left", on=["matrix", "case"])
     frame["speedup"] = frame.reference_seconds / frame.seconds
     saved = frame.reference_seconds - frame.seconds
-    frame["break_even"] = np.ceil(frame.tune_seconds / saved).mask(saved <= 0, np.inf)
+    frame["break_even"] = np.ceil(frame.setup_seconds / saved).mask(saved <= 0, np.inf)
     frame["roofline"] = frame.limit_seconds / frame.seconds
+    frame["gflops"] = frame.flops / frame.seconds / 1e9
     return frame
 
 
@@ -78,7 +84,7 @@ def _combine_repeats(frame: pd.DataFrame) -> pd.DataFrame:
     """Times become geometric means over the verified seeds. All else is the first verified seed's."""
     if not frame["repeat"].any():
         return frame
-    times = ["seconds", "tune_seconds"]
+    times = ["seconds", "tune_seconds", "setup_seconds"]
     verified = frame[frame.ok & frame.duplicated(_KEY, keep=False)]
     logs = np.log(verified[times].clip(lower=1e-12)).groupby([verified[name] for name in _KEY])
     frame.loc[verified.index, times] = np.exp(logs.transform("mean"))
@@ -94,5 +100,5 @@ def scaling(frame: pd.DataFrame) -> pd.DataFrame:
     curve = ["op", "dtype", "method"]
     rows = frame[frame.ok & (frame.flops > 0)]
     rows = rows[rows.groupby([*curve, "matrix"]).threads.transform("size") == frame.threads.nunique()]
-    logs = rows.assign(rate=np.log(rows.flops / rows.seconds / 1e9))
+    logs = rows.assign(rate=np.log(rows.gflops))
     return np.exp(logs.groupby([*curve, "threads"], sort=False).rate.mean()).reset_index()

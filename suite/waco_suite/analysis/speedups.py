@@ -41,6 +41,15 @@ class Speedup:
     ties: int
     losses: int
 
+    @property
+    def ahead(self) -> bool:
+        """By more than a tie, and with any interval clear of 1."""
+        return self.mean > TIE and (self.low is None or self.low > 1)
+
+    @property
+    def behind(self) -> bool:
+        return self.mean < 1 / TIE and (self.high is None or self.high < 1)
+
 
 def speedup(case: CaseResults, method: str, over: str, among: pd.Index | None = None) -> Speedup | None:
     """None where the two have no matrix in common, `among` those given."""

@@ -6,6 +6,7 @@ from typing import Annotated
 from waco_kernels.errors import InputError
 from waco_suite import options
 from waco_suite.options import argument, option
+from waco_suite.report.document import WIDTHS
 from waco_suite.report.formats import ENTRIES
 
 
@@ -15,12 +16,17 @@ def command(
     subject: options.Subject = None,
     baseline: options.Baseline = None,
     formats: Annotated[str, option("NAME,NAME", f"Any of {', '.join(ENTRIES)}.", "--format")] = "html",
+    width: Annotated[
+        str, option("NAME", "What figures and tables must fit: a paper's page, or its column.")
+    ] = "page",
     as_json: options.Json = False,
 ) -> None:
     """Rebuild a report from stored runs and studies alone."""
     chosen = options.split_list("--format", formats.lower())
     if unknown := [name for name in chosen if name not in ENTRIES]:
         raise InputError(f"--format takes {', '.join(ENTRIES)}, not {unknown[0]!r}")
+    if width not in WIDTHS:
+        raise InputError(f"--width takes {' or '.join(WIDTHS)}, not {width!r}")
 
     from waco_suite.cli.summary import publish
     from waco_suite.store.runs import HEADER, machine_runs
@@ -28,4 +34,6 @@ def command(
     folder = out or options.new_folder("reports", runs[0].resolve().name)
     # A cluster of mixed hardware leaves one run for each kind of machine.
     runs = [each for run in runs for each in ([] if (run / HEADER).exists() else machine_runs(run)) or [run]]
-    publish(runs, folder, as_json=as_json, subject=subject, baseline=baseline, formats=chosen)
+    publish(
+        runs, folder, as_json=as_json, subject=subject, baseline=baseline, formats=chosen, width=WIDTHS[width]
+    )

@@ -14,7 +14,7 @@ from waco_suite.analysis.results import caveats, unsteady_times
 from waco_suite.analysis.speedups import Focus, Speedup, focus_on, speedup, speedups
 from waco_suite.cli.terminal import print_table
 from waco_suite.report import units
-from waco_suite.report.document import batches
+from waco_suite.report.document import PAGE, batches
 from waco_suite.report.page import write_formats
 from waco_suite.store.runs import read_run
 from waco_suite.store.studies import STUDY, read_study
@@ -33,6 +33,7 @@ def publish(
     subject: str | None = None,
     baseline: str | None = None,
     formats: Sequence[str] = ("html",),
+    width: float = PAGE,
 ) -> None:
     studies = chapters([read_study(folder) for folder in folders if STUDY.is_in(folder)])
     folders = [folder for folder in folders if not STUDY.is_in(folder)]
@@ -42,7 +43,7 @@ def publish(
             raise InputError(f"the run in {folder} has no finished matrix yet")
     with Console(stderr=True).status("Drawing the report"):
         focused = focus_on(runs, subject, baseline)
-        entries = write_formats(focused, studies, report_folder, formats)
+        entries = write_formats(focused, studies, report_folder, formats, width)
     written = {name: str(path) for name, path in entries.items()}
     if as_json:
         records = [_record(folder, focus) for folder, focus in zip(folders, focused, strict=True)]
@@ -82,8 +83,8 @@ def _print_speedups(focus: Focus) -> None:
     rows: list[tuple[str, ...]] = []
     for _, each in leading:
         figures = units.ratio(each.mean), units.interval(each.low, each.high), units.ratio(each.worst)
-        rows.append((each.case, each.method, *figures, f"{each.wins} of {each.matrices}"))
-    header = ("operation", "method", "speedup", "95% interval", "worst", "faster on")
+        rows.append((each.case, each.method, *figures, f"{each.clear_wins} / {each.ties} / {each.losses}"))
+    header = ("operation", "method", "speedup", "95% interval", "worst", "win / tie / loss")
     print_table(f"Speedup over {over} (geometric mean)", header, rows)
     others = [method for method in frame.method.unique() if method != focus.subject]
     for batch in batches(focus.compared if len(others) > 1 and not frame.peer.all() else [], _MOST_CASES):

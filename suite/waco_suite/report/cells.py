@@ -13,6 +13,7 @@ from waco_suite.report.document import Cell, Table, batches, continued
 MISSING = Cell(units.MISSING, values={"": None})
 MARGIN = f"{TIE - 1:.0%}"
 ESTIMATES = "Each cell has the geometric mean, its 95% interval, and n, the number of matrices behind it."
+SET_UP = "Set-up leaves out compiling, for every method: it is as if all their kernels were in the cache."
 _MOST_CASES = 5
 
 
@@ -25,7 +26,16 @@ def seconds(value: float | None) -> Cell:
 
 
 def ratio(value: float | None, aside: str = "", strong: bool = False) -> Cell:
-    return Cell(units.ratio(value), aside, {"": value}, strong, loss=value is not None and value < 1)
+    return Cell(units.ratio(value), aside, {"": value}, strong, **_tone(value))
+
+
+def rate(value: float | None, strong: bool = False) -> Cell:
+    """In GFLOP/s."""
+    return Cell(units.rate(value), values={"": value}, strong=strong)
+
+
+def _tone(value: float | None) -> dict[str, Any]:
+    return {} if value is None else {"loss": value < 1 / TIE, "tie": 1 / TIE <= value <= TIE}
 
 
 def interval(found: Speedup | Estimate | None) -> Cell:
@@ -35,11 +45,13 @@ def interval(found: Speedup | Estimate | None) -> Cell:
 
 
 def estimate(found: Speedup | None) -> Cell:
-    if found is None:
-        return MISSING
+    return MISSING if found is None else mean(found, found.matrices)
+
+
+def mean(found: Speedup | Estimate, matrices: int) -> Cell:
     bounds = "" if found.low is None else f"{units.interval(found.low, found.high).replace(' to ', '–')}, "
-    values = {"": found.mean, "low": found.low, "high": found.high, "matrices": found.matrices}
-    return Cell(units.ratio(found.mean), f"{bounds}n={found.matrices}", values, loss=found.mean < 1)
+    values = {"": found.mean, "low": found.low, "high": found.high, "matrices": matrices}
+    return Cell(units.ratio(found.mean), f"{bounds}n={matrices}", values, **_tone(found.mean))
 
 
 def outcomes(found: Speedup | None) -> Cell:

@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+# In inches. Few templates of papers are narrower, so figures are seldom scaled down.
+PAGE, COLUMN = 6.48, 3.15
+WIDTHS = {"page": PAGE, "column": COLUMN}
 _LONG_TEXT = 44
 
 
@@ -25,6 +28,7 @@ class Cell:
     values: Mapping[str, object] = field(default_factory=dict)
     strong: bool = False
     loss: bool = False
+    tie: bool = False
     left: bool = False
     link: str = ""  # The anchor of a section.
 
@@ -32,7 +36,7 @@ class Cell:
 @dataclass(frozen=True)
 class Text:
     text: str
-    tone: str = "plain"  # Or "quiet", "notice" or "alert".
+    tone: str = "plain"  # Or "verdict", "quiet", "notice" or "alert".
 
 
 @dataclass(frozen=True)
@@ -58,11 +62,6 @@ class Table:
         """For each column "right", "left", or "wrap" where its text is long."""
         return [_alignment([row[place] for row in self.cells]) for place in range(len(self.header))]
 
-    @property
-    def long(self) -> bool:
-        """Whether it may need more than a printed page."""
-        return len(self.rows) > (16 if "wrap" in self.alignments else 48)
-
 
 def _alignment(column: list[Cell]) -> str:
     if not any(cell.left for cell in column):
@@ -72,13 +71,13 @@ def _alignment(column: list[Cell]) -> str:
 
 @dataclass(frozen=True)
 class Drawing:
-    """`draw` is given an empty figure of this size in inches, with constrained layout."""
+    """`draw` is given an empty figure of its printed size in inches, with constrained layout."""
 
     title: str
     draw: Callable[["Figure"], object]
-    height: float = 3.4
+    height: float = 2.4
     _: KW_ONLY
-    width: float = 10.5
+    width: float = PAGE
     note: str = ""
     name: str = ""
 
@@ -99,7 +98,7 @@ class Facts:
 @dataclass(frozen=True)
 class Kernel:
     case: str
-    cause: str
+    result: str
     schedule: str
     code: str
 
@@ -112,8 +111,6 @@ class Card:
     name: str
     about: str
     pattern: bytes | None  # As PNG.
-    results: Table
-    times: Table
     kernels: Sequence[Kernel]
 
 
@@ -157,13 +154,18 @@ class Chapter:
     about: str
     sections: Sequence[Section]
     study: str = ""  # The name of the study that it shows.
+    folded: bool = False  # Otherwise a page shows its first section, and folds the others.
 
     def blocks(self) -> Iterator[Block]:
         return (block for section in self.sections for block in section.blocks)
 
     def stem(self, block: Table | Drawing) -> str:
-        """A file's name, whatever a user called the things in it."""
-        return re.sub(r"[^a-z0-9]+", "-", f"{self.anchor}-{block.name}".lower()).strip("-")
+        return slug(f"{self.anchor}-{block.name}")
+
+
+def slug(name: str) -> str:
+    """A file's name, whatever a user called the things in it."""
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
 
 
 @dataclass(frozen=True)
@@ -171,6 +173,7 @@ class Document:
     title: str
     lead: str
     chapters: Sequence[Chapter]
+    width: float = PAGE  # That which a paper gives its tables.
 
     def tables(self) -> dict[str, Table]:
         return self._by_stem(Table)

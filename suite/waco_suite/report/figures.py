@@ -12,20 +12,27 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
-from matplotlib import colormaps, ticker
+from matplotlib import colormaps, rcParams, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from PIL import Image
 
+from waco_suite.analysis.statistics import TIE
 from waco_suite.corpus.thumbnail import SHADES
-from waco_suite.report.document import Drawing, Item, batches, continued
+from waco_suite.report.document import COLUMN, PAGE, Drawing, Item, batches, continued
 
-WIDTH = 9.5
-SUBJECT, INK, GREY = "#d55e00", "#222222", "#8a8f98"
-COLOURS = (
-    *("#0173b2", "#029e73", "#cc78bc", "#de8f05", "#56b4e9"),
-    *("#5d3a9b", "#8c564b", "#949494", "#a6b727", "#e7298a"),
-)
+ROW = 0.125  # Inches for a named row.
+MOST_ROWS = 48
+SUBJECT, INK, GREY = "#d55e00", "#222222", "#808080"
+# Okabe and Ito's, which the colour-blind tell apart, less their yellow and with an indigo.
+COLOURS = ("#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#777777")
+HATCHES = ("", "////", "....", "xxxx", "\\\\\\\\", "----", "oo", "||||")
+_MARKERS = "s^DvP<X>*"
+_DASHES = ("--", ":", "-.", "-")
+_POINTS = 7.5
+_CHARACTER = 0.6 * _POINTS / 72  # Its usual width, in inches.
+_TALLEST_PANELS = 6.2
 _TICK_STEPS = (
     (1, 1.1, 1.2, 1.3, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9),
     (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8),
@@ -35,11 +42,19 @@ _TICK_STEPS = (
     (1,),
 )
 _SETTINGS = {
-    "font.size": 9,
+    "font.size": _POINTS,
     "font.family": ["sans-serif"],
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
-    "axes.titlesize": 10,
-    "axes.edgecolor": "#c4c8cc",
+    "axes.titlesize": 8,
+    "axes.titlepad": 4,
+    "axes.labelpad": 2.5,
+    "axes.edgecolor": "#b0b0b0",
+    "axes.linewidth": 0.6,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "lines.linewidth": 1,
+    "lines.markersize": 3.5,
+    "hatch.linewidth": 0.5,
+    "grid.linewidth": 0.5,
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": "#e8e8e8",
@@ -48,11 +63,17 @@ _SETTINGS = {
     "xtick.minor.size": 0,
     "ytick.minor.size": 0,
     "legend.frameon": False,
-    "legend.fontsize": 8.5,
+    "legend.handlelength": 2.6,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.2,
+    "legend.labelspacing": 0.3,
+    "legend.borderpad": 0,
+    "legend.borderaxespad": 0.3,
     "figure.constrained_layout.hspace": 0.05,
     "svg.fonttype": "none",
     "svg.hashsalt": "waco",  # The same run then gives the same bytes.
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "text.hinting": "none",  # Hinted text is measured narrower than it is printed.
     "text.parse_math": False,  # A matrix may have dollar signs in its name.
 }
 
@@ -61,31 +82,52 @@ _COORDINATES = re.compile(rb'\b[dxy]="[^"]*"')
 
 
 @contextlib.contextmanager
-def style() -> Iterator[None]:
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+def style(width: float = PAGE) -> Iterator[None]:
+    """Panels are laid out to be no wider."""
+    room: dict[str, Any] = {"figure.figsize": (width, width)}
+    with matplotlib.style.context(["default", _SETTINGS, room]), warnings.catch_warnings():
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
 
+def look(number: int) -> dict[str, Any]:
+    """For one of several series. Its marker and dashes tell it apart without its colour."""
+    cycles = {"color": COLOURS, "marker": _MARKERS, "linestyle": _DASHES}
+    return {name: choices[number % len(choices)] for name, choices in cycles.items()}
+
+
+def _narrow() -> bool:
+    return bool(rcParams["figure.figsize"][0] < PAGE)
+
+
 @dataclass(frozen=True)
 class Panels:
-    """A figure with a panel for each of some items, continued in further figures where they are many."""
+    """A figure with a panel for each of some items, continued in further figures where they are many.
+
+    `columns` is for a page's width. A lone panel takes a column, unless it is `wide`.
+    """
 
     name: str
     title: str
     note: str = ""
-    height: float = 2.5
+    height: float = 1.8
     columns: int = 3
     rows: int = 3
     share_rows: bool = False
     shared_legend: bool = True
+    wide: bool = False
 
     def draw(self, items: Sequence[Item], panel: Callable[[Axes, Item], object]) -> Iterator[Drawing]:
-        for part, batch in enumerate(batches(items, self.columns * self.rows)):
-            rows = math.ceil(len(batch) / self.columns)
-            fill, height = partial(self._fill, batch, rows, panel), self.height * rows + 0.3
-            drawing = Drawing(self.title, fill, height, width=WIDTH, note=self.note, name=self.name)
+        columns = max(1, self.columns // 2) if _narrow() else self.columns
+        width = COLUMN if _narrow() or (len(items) == 1 and not self.wide) else PAGE
+        most_rows = max(1, min(self.rows, int(_TALLEST_PANELS / self.height)))
+        for part, batch in enumerate(batches(items, columns * most_rows)):
+            rows = math.ceil(len(batch) / columns)
+            fill = partial(self._fill, batch, rows, panel)
+            drawing = Drawing(
+                self.title, fill, self.height * rows, width=width, note=self.note, name=self.name
+            )
             yield continued(drawing, part)
 
     def _fill(self, items: Sequence[Item], rows: int, panel: Callable, figure: Figure) -> None:
@@ -95,15 +137,28 @@ class Panels:
             panel(axes, item)
             axes.tick_params(labelleft=first is None)
         if self.shared_legend:
-            _shared_legend(figure)
+            shared_legend(figure)
 
 
 def ratio_axis(axes: Axes, along: str, values: Any, ticks: int = 7) -> None:
-    """Logarithmic, so that twice as fast and twice as slow lie equally far from the line at 1."""
+    """Logarithmic, so that twice as fast and twice as slow lie equally far from the band of ties."""
     least, most = min(np.min(values), 1.0), max(np.max(values), 1.0)
     margin = max(most / least, 1.5) ** 0.06
     log_axis(axes, along, least / margin, most * margin, "{:g}×".format, ticks)
-    (axes.axvline if along == "x" else axes.axhline)(1, color=INK, linewidth=0.8, zorder=1.6)
+    line, band = (axes.axvline, axes.axvspan) if along == "x" else (axes.axhline, axes.axhspan)
+    line(1, color=INK, linewidth=0.6, zorder=1.6)
+    band(1 / TIE, TIE, color="#e2e2e2", linewidth=0, zorder=0.4)
+
+
+def outcome_dots(axes: Axes, ratios: np.ndarray, places: np.ndarray) -> None:
+    """Speedups along x, as wins, ties and losses."""
+    won, lost = ratios > TIE, ratios < 1 / TIE
+    kinds = ("win", won, "o", COLOURS[0]), ("tie", ~won & ~lost, "D", GREY), ("loss", lost, "v", SUBJECT)
+    for label, which, marker, colour in kinds:
+        dots: dict[str, Any] = {"color": colour, "mew": 0.6, "mfc": "white" if label == "tie" else colour}
+        axes.plot(
+            ratios[which], places[which], marker, ms=3, label=label, rasterized=len(ratios) > 1000, **dots
+        )
 
 
 def log_axis(
@@ -129,21 +184,27 @@ def named_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.set_ylim(len(names) - 0.4, -0.6)
 
 
-def shortened(name: str) -> str:
+def shortened(name: str, most: int | None = None) -> str:
     """A name fit for a figure. Control characters would make its SVG unreadable."""
+    most = most or (21 if _narrow() else 31)
     name = "".join(each if each.isprintable() else " " for each in name)
-    return name if len(name) <= 36 else f"{name[:18]}…{name[-17:]}"
+    name = name.replace("_", " _", name.startswith("_"))  # Matplotlib would hide such a label.
+    if len(name) > most:  # The points of a sweep differ only in their values.
+        name = re.sub(r"(?<=[\[,])\w+=", "", name)
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2) :]}"
 
 
-def _shared_legend(figure: Figure) -> None:
+def shared_legend(figure: Figure) -> None:
     entries = {
         label: handle
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        columns = max(1, min(len(entries), 125 // (8 + max(map(len, entries)))))
-        figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+        fitting = max(1, int((figure.get_figwidth() / _CHARACTER + 1) / (7 + max(map(len, entries)))))
+        rows = math.ceil(len(entries) / fitting)
+        figure.legend(entries.values(), entries, loc="outside upper center", ncols=-(-len(entries) // rows))
+        figure.set_figheight(figure.get_figheight() + 0.14 * rows + 0.05)
 
 
 @lru_cache(maxsize=256)  # Three formats ask for each.

@@ -1,6 +1,7 @@
 """A whole report: its order, and writing it. Runs are never pooled, and so neither are machines."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -10,18 +11,29 @@ from matplotlib.text import Text as Label
 from waco_suite.analysis.history import commit, histories
 from waco_suite.analysis.speedups import Focus, focus_on
 from waco_suite.report import units
-from waco_suite.report.document import Block, Chapter, Document, Drawing, Facts, Section, Table, Text
+from waco_suite.report.document import (
+    PAGE,
+    Block,
+    Chapter,
+    Document,
+    Drawing,
+    Facts,
+    Section,
+    Table,
+    Text,
+    slug,
+)
 from waco_suite.report.figures import style
 from waco_suite.report.folder import write_files
 from waco_suite.report.formats import ENTRIES, csv
-from waco_suite.report.sections import BRIEF, SECTIONS, guide, history
+from waco_suite.report.sections import BRIEF, SECTIONS, guide, history, machines
 from waco_suite.report.view import REIMPLEMENTED, View
 from waco_suite.store.runs import Run
 
 _MOST_RUNS_IN_FULL = 3
 _LEAD = (
-    "Sparse kernels raced on the same operands. A time counts only once its result has been checked against "
-    "float64. The best peer of a matrix is whichever library or fixed kernel was fastest on that very matrix."
+    "Sparse kernels raced on the same operands, and checked against float64. "
+    "A matrix's best peer is the fastest library or fixed kernel on it."
 )
 
 
@@ -31,11 +43,15 @@ def write_report(runs: Sequence[Run], folder: Path, studies: Sequence[Chapter] =
 
 
 def write_formats(
-    runs: Sequence[Focus], studies: Sequence[Chapter], folder: Path, formats: Sequence[str]
+    runs: Sequence[Focus],
+    studies: Sequence[Chapter],
+    folder: Path,
+    formats: Sequence[str],
+    width: float = PAGE,
 ) -> dict[str, Path]:
     """Where each format starts. Nothing is written unless all can be made."""
-    with style():
-        document = outline(runs, studies)
+    with style(width):
+        document = replace(outline(runs, studies), width=width)
         files = {name: import_module(f"waco_suite.report.formats.{name}").files(document) for name in formats}
     if "csv" in files:
         files["csv"] |= csv.results(runs)
@@ -52,11 +68,14 @@ def outline(runs: Sequence[Focus], studies: Sequence[Chapter]) -> Document:
         _describe_run(View(**vars(run)), f"run{number}", brief=id(run) in earlier)
         for number, run in enumerate(runs, start=1)
     ]
-    chapters = [*of_runs, *studies]
+    chapters = [*of_runs, *(replace(each, folded=len(runs) + len(studies) > 1) for each in studies)]
+    if across := machines.sections(runs):
+        chapters.insert(0, Chapter("machines", "Across machines", "", across))
     if lines:
         chapters.insert(0, _chapter("history", "Over time", history.blocks(lines)))
     if runs:
-        chapters.append(_chapter("paper", "Index to the paper", guide.blocks(of_runs, studies)))
+        index = _chapter("paper", "Index to the paper", guide.blocks(of_runs, studies))
+        chapters.append(replace(index, folded=True))
     several = (
         f" Each of the {len(runs)} runs has its own figures: nothing is pooled between runs or machines."
     )
@@ -87,14 +106,21 @@ def _describe_run(view: View, anchor: str, brief: bool) -> Chapter:
         maker, title = SECTIONS[name]
         module, _, function = maker.partition(".")
         build = getattr(import_module(f"waco_suite.report.sections.{module}"), function or "blocks")
-        if blocks := [_named(block, f"{name}{place}") for place, block in enumerate(build(view), start=1)]:
+        if blocks := list(_named(build(view), name)):
             sections.append(Section(f"{anchor}-{name}", title, [*blocks, *_footnotes(view, name, blocks)]))
-    return Chapter(anchor, view.run.name, " · ".join(facts), sections)
+    return Chapter(anchor, view.run.name, " · ".join(facts), sections, folded=brief)
 
 
-def _named(block: Block, name: str) -> Block:
-    """Tables and figures are kept in files of their names, so those that have none would share one."""
-    return replace(block, name=name) if isinstance(block, Table | Drawing) and not block.name else block
+def _named(blocks: Iterable[Block], section: str) -> Iterator[Block]:
+    """Tables and figures are kept in files of their names, which must differ in more than punctuation."""
+    uses: Counter[tuple[type, str]] = Counter()
+    for place, block in enumerate(blocks, start=1):
+        if isinstance(block, Table | Drawing):
+            name = block.name or f"{section}{place}"
+            uses[key := (type(block), slug(name))] += 1
+            yield replace(block, name=name if uses[key] == 1 else f"{name}-number{place}")
+        else:
+            yield block
 
 
 def _footnotes(view: View, section: str, blocks: list[Block]) -> Iterator[Text]:

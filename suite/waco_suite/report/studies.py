@@ -1,11 +1,12 @@
 """How a study's findings are charted, laid out and set in a report. Libraries load only to draw."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import cycle
-from typing import TYPE_CHECKING
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
 
 from waco_suite.report.document import Block, Cell, Chapter, Drawing, Section, Table, Text, batches, continued
 from waco_suite.store.studies import Study
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_CHARTS = 3
+_MOST_CHARTS = 2
 
 _PAGE_CHARACTERS = 130
 
@@ -35,43 +36,59 @@ class Chart:
 
 
 def side_by_side(title: str, charts: Sequence[Chart]) -> Iterator[Drawing]:
-    """Those that have a point. A series has one colour in all."""
+    """Those that have a point. A series has one look in all."""
     charts = [chart for chart in charts if any(chart.series.values())]
     names = list(dict.fromkeys(name for chart in charts for name in chart.series))
     for part, batch in enumerate(batches(charts, _MOST_CHARTS)):
-        height = min(12, max(3.4, 1.4 + 0.12 * max(chart.bars for chart in batch)))
+        height = min(6.2, max(2, 0.7 + 0.09 * max(chart.bars for chart in batch)))
         yield continued(Drawing(title, partial(_draw, batch, names), height, name="charts"), part)
 
 
 def _draw(charts: Sequence[Chart], names: Sequence[str], figure: "Figure") -> None:
-    from waco_suite.report.figures import COLOURS, SUBJECT
+    from waco_suite.report.figures import shared_legend
 
-    colours = dict(zip(names, cycle((SUBJECT, *COLOURS))))
     for number, chart in enumerate(charts, start=1):
-        _panel(figure.add_subplot(1, len(charts), number), chart, colours)
+        axes = figure.add_subplot(1, len(charts), number)
+        (_bars if chart.log_base is None else _curves)(axes, chart, names)
+        axes.set_title(textwrap.fill(chart.title, 80 // len(charts)))
+    shared_legend(figure)
 
 
-def _panel(axes: "Axes", chart: Chart, colours: Mapping[str, str]) -> None:
-    import pandas as pd
-    import seaborn as sns
-    from matplotlib import ticker
+def _ranges(points: Sequence[tuple[Any, float]]) -> tuple[list[Any], ...]:
+    """Each x, and the least, the mean and the most of its repeats."""
+    repeats: dict[Any, list[float]] = {}
+    for x, y in points:
+        repeats.setdefault(x, []).append(y)
+    return list(repeats), *([*map(figure, repeats.values())] for figure in (min, fmean, max))
 
-    points = [(name, *point) for name, series in chart.series.items() for point in series]
-    frame = pd.DataFrame(points, columns=["series", "x", "y"])
-    shared = {"hue": "series", "palette": colours, "errorbar": ("pi", 100), "legend": any(chart.series)}
-    if chart.log_base is None:
-        sns.barplot(frame, x="y", y="x", orient="h", ax=axes, err_kws={"linewidth": 1}, **shared)
-        axes.set(xlabel=chart.y, ylabel=chart.x)
-    else:
-        sns.lineplot(frame, x="x", y="y", ax=axes, **shared)
-        axes.set_xscale("log", base=chart.log_base)
-        axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-        axes.xaxis.set_minor_formatter(ticker.NullFormatter())
-        axes.set(xlabel=chart.x, ylabel=chart.y)
-    axes.set_title(chart.title)
-    if any(chart.series):
-        below = -0.5 / (axes.figure.bbox.height / axes.figure.dpi - 1)
-        sns.move_legend(axes, "upper center", bbox_to_anchor=(0.5, below), ncols=3, title=None, frameon=False)
+
+def _bars(axes: "Axes", chart: Chart, names: Sequence[str]) -> None:
+    from waco_suite.report.figures import HATCHES, INK, look, named_rows
+
+    rows = list(dict.fromkeys(x for points in chart.series.values() for x, _ in points))
+    height = 0.8 / len(chart.series)
+    for place, (name, points) in enumerate(chart.series.items()):
+        (xs, least, means, most), number = _ranges(points), names.index(name)
+        places = [rows.index(x) - 0.4 + height * (place + 0.5) for x in xs]
+        fill = {"color": look(number)["color"], "hatch": HATCHES[number % len(HATCHES)], "edgecolor": "white"}
+        axes.barh(places, means, height, label=name, linewidth=0, **fill)
+        axes.hlines(places, least, most, INK, linewidth=0.8)
+    named_rows(axes, list(map(str, rows)))
+    axes.set(xlabel=textwrap.fill(chart.y, 36), ylabel=chart.x)
+    axes.grid(axis="y", visible=False)
+
+
+def _curves(axes: "Axes", chart: Chart, names: Sequence[str]) -> None:
+    from waco_suite.report.figures import look
+
+    for name, points in chart.series.items():
+        (xs, least, means, most), line = _ranges(sorted(points)), look(names.index(name))
+        axes.plot(xs, means, label=name, markevery=max(1, len(xs) // 6), **line)
+        axes.fill_between(xs, least, most, color=line["color"], alpha=0.15, linewidth=0)
+    axes.set_xscale("log", base=chart.log_base)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
+    axes.set(xlabel=chart.x, ylabel=textwrap.fill(chart.y, 28))
 
 
 def study_section(

@@ -13,6 +13,12 @@ def ratio(value: float | None) -> str:
     return f"{value:.2f}×" if 0.01 <= value < 10 else f"{three_digits(value)}×"
 
 
+def rate(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return MISSING
+    return f"{value:.{1 if value >= 9.995 else 2}f}" if 0.1 <= value < 99.95 else three_digits(value)
+
+
 def interval(low: float | None, high: float | None) -> str:
     return MISSING if low is None else f"{ratio(low)[:-1]} to {ratio(high)[:-1]}"
 
@@ -53,6 +59,13 @@ def brief(value: float) -> str:
     """For the ticks of an axis."""
     scale, suffix = next((each for each in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if value >= each[0]), (1, ""))
     return f"{value / scale:g}{suffix}"
+
+
+def listed(words: Iterable[str], most: int = 6) -> str:
+    *first, last = words
+    if len(first) >= most:
+        first, last = first[: most - 1], f"{len(first) + 2 - most} more"
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def counted(number: int, noun: str) -> str:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from waco_suite.analysis.cases import BEST_PEER
-from waco_suite.analysis.results import caveats
+from waco_suite.analysis.cases import BEST_PEER, CaseResults, split_cases
+from waco_suite.analysis.results import caveats, result_frame
 from waco_suite.analysis.speedups import Focus
 from waco_suite.report.document import Cell
-from waco_suite.report.figures import COLOURS, INK, SUBJECT, shortened
+from waco_suite.report.figures import INK, SUBJECT, look, shortened
 
 REIMPLEMENTED = "*"
 _CAVEATS = "†‡§"
@@ -27,6 +27,15 @@ class View(Focus):
         about, present = self.run.header["methods"], set(self.frame.method.unique())
         ranked = sorted(about, key=lambda name: (name != self.subject, not about[name]["peer"]))
         return [name for name in ranked if name in present]
+
+    @cached_property
+    def reading(self) -> dict[str, CaseResults]:
+        """By name, the cases with times that charge one read of the output."""
+        if not len((run := self.run.with_reading()).tables["results"]):
+            return {}
+        subject = None if self.frame.peer.all() else self.subject
+        baseline = None if self.reference == BEST_PEER else self.reference
+        return {case.name: case for case in split_cases(result_frame(run, subject, baseline))}
 
     @cached_property
     def reimplementations(self) -> list[str]:
@@ -51,16 +60,16 @@ class View(Focus):
         return Cell(self.label(method), values=values, left=True)
 
     def line(self, method: str) -> dict[str, Any]:
-        """Peers are solid and other methods dashed, so that ten colours tell twenty methods apart."""
-        # Matplotlib hides a label that starts with an underscore.
-        label = shortened(self.label(method)).replace("_", " _", method.startswith("_"))
-        if method in (self.subject, BEST_PEER):
-            colour, width = (SUBJECT, 2.4) if method == self.subject else (INK, 1.5)
-            return {"label": label, "color": colour, "linewidth": width, "zorder": 2 + width}
-        about = self.run.header["methods"]
-        peer = about[method]["peer"]
-        alike = [name for name in self.methods if about[name]["peer"] == peer and name != self.subject]
-        turn, place = divmod(alike.index(method), len(COLOURS))
-        dashes = ("-", "-.") if peer else ("--", ":")
-        colour = COLOURS[place if peer else -1 - place]
-        return {"label": label, "color": colour, "linestyle": dashes[turn % 2], "linewidth": 1.3}
+        """For a curve with a marker at each point."""
+        label = shortened(self.label(method))
+        if method == self.subject:
+            return {"label": label, "color": SUBJECT, "marker": "o", "linewidth": 1.8, "zorder": 4}
+        if method == BEST_PEER:
+            return {"label": label, "color": INK, "marker": "x", "linewidth": 1.2, "zorder": 3}
+        others = [name for name in self.methods if name != self.subject]
+        return {"label": label, "markeredgewidth": 0.4, **look(others.index(method))}
+
+    def curve(self, method: str) -> dict[str, Any]:
+        """For one of many points. Each method's markers start elsewhere, lest they hide each other."""
+        place = [BEST_PEER, *self.methods].index(method)
+        return self.line(method) | {"markevery": (0.02 + 0.2 * (0.38 * place % 1), 0.2)}

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import fmean, geometric_mean
 
-import seaborn as sns
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from waco_suite.analysis import statistics
 from waco_suite.report.document import Drawing, Section, Table
+from waco_suite.report.figures import look, shared_legend
 from waco_suite.report.paper import TRANSFER
 from waco_suite.report.studies import study_section
 from waco_suite.report.units import spread
@@ -144,10 +145,10 @@ def present(study: Study) -> Section:
         tables += [one.losses(), one.crossed(), *([_PAPER] if one.op.startswith("spmm") else [])]
     tables += [] if _PAPER in tables else [_PAPER]
     tables += [one.fine_tuning() for one in operations] + [one.details() for one in operations]
-    height = 1.9 + 0.4 * len(targets)
+    height = min(6.5, 1.6 + 0.28 * len(targets))
     drawings = [Drawing("Regret of the first choice", partial(_draw_regrets, operations), height)]
     for one in filter(_Operation.recoveries, operations):
-        drawings.append(Drawing(f"{one.op}: what fine-tuning wins back", partial(_draw_recoveries, one), 3.6))
+        drawings.append(Drawing(f"{one.op}: what fine-tuning wins back", partial(_draw_recoveries, one), 2.2))
     return study_section(
         "Transfer between targets",
         f"{_scope(targets)} Each model learns from {about['taught']} generated matrices timed on one target. "
@@ -199,31 +200,38 @@ def _draw_regrets(operations: Sequence[_Operation], figure: Figure) -> None:
     for place, one in enumerate(operations, start=1):
         axes, nothing = figure.add_subplot(1, len(operations), place), [float("nan")]
         grid = [[fmean(one.regrets(source, on) or nothing) for on in one.labels] for source in one.labels]
+        # The shades stop short of the darkest, so that black figures can be read on all.
+        axes.imshow(grid, "Oranges", vmin=0, vmax=1.6 * np.nan_to_num(grid).max() or 1, aspect="auto")
+        for (row, column), regret in np.ndenumerate(grid):
+            axes.text(column, row, "" if np.isnan(regret) else f"{regret:.1%}", ha="center", va="center")
         labels = [label.replace(" (", "\n(") for label in one.labels.values()]
-        look = {"annot": True, "fmt": ".1%", "cmap": "Oranges", "vmin": 0, "cbar": False, "linewidths": 1}
-        sns.heatmap(grid, ax=axes, xticklabels=labels, yticklabels=labels, **look)
-        axes.set(title=one.op, xlabel="run on", ylabel="trained on")
-        axes.tick_params(axis="y", rotation=0)
+        axes.set_xticks(range(len(labels)), labels, rotation=90)
+        axes.set_yticks(range(len(labels)), labels if place == 1 else [""] * len(labels))
+        axes.set(title=one.op, xlabel="run on", ylabel="trained on" * (place == 1))
+        axes.grid(False)
 
 
 def _draw_recoveries(operation: _Operation, figure: Figure) -> None:
     regret, share = figure.subplots(1, 2)
     recoveries, places = operation.recoveries(), range(len(operation.counts))
-    for one, colour in zip(recoveries, sns.color_palette("colorblind", len(recoveries)), strict=True):
-        seeds = one.tuned.values()
-        regret.plot(places, [*map(fmean, seeds)], marker="o", color=colour, label=one.label)
+    for number, one in enumerate(recoveries):
+        seeds, line = one.tuned.values(), look(number) | {"linestyle": "-"}
+        colour = line["color"]
+        regret.plot(places, [*map(fmean, seeds)], label=one.label, **line)
         regret.fill_between(places, [*map(min, seeds)], [*map(max, seeds)], color=colour, alpha=0.12, lw=0)
-        regret.axhline(fmean(one.native), color=colour, linestyle="--", linewidth=1)
+        regret.plot(
+            [places[0], places[-1]], [fmean(one.native)] * 2, **line | {"linestyle": "--", "mfc": "white"}
+        )
         if one.shares:
-            share.plot(places, list(one.shares.values()), marker="o", color=colour)
+            share.plot(places, list(one.shares.values()), **line)
     if not share.lines:
         share.text(0.5, 0.5, "No loss is clear of the seeds' range.", ha="center", transform=share.transAxes)
     share.axhline(1, color="grey", linestyle="--", linewidth=1)
     regret.set(title="Regret; dashed: trained natively", ylim=(0, None))
-    share.set_title("Share of the loss won back, where there is a clear loss")
+    share.set_title("Share won back of a clear loss")
     share.set_ylim(min(0, share.get_ylim()[0]), None)
     for axes in (regret, share):
         axes.set_xticks(places, [*map(str, operation.counts)])
         axes.set_xlabel("matrices of the target fine-tuned on")
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    figure.legend(loc="outside lower center", ncols=min(4, len(recoveries)), frameon=False)
+    shared_legend(figure)

@@ -117,7 +117,7 @@ def test_machines_are_never_pooled(tmp_path):
         store(tmp_path / name, {"a": (1.0, peer, peer)}, name) for name, peer in (("m1", 2.0), ("m2", 8.0))
     ]
     page = write_report(runs, tmp_path).read_text()
-    assert re.findall(r'class="key">([^<]*)', page) == ["2.00×", "8.00×"]
+    assert re.findall(r'class="key">([^<]*×)', page) == ["2.00×", "8.00×"]
     assert "Over time" not in page
     with pytest.raises(InputError, match="another machine"):
         store(tmp_path / "m1", {"a": (1.0, 2.0, 2.0)}, "m2", resume=True)

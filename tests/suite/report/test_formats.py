@@ -18,6 +18,7 @@ from stored import result, store
 from waco_kernels.errors import InputError
 from waco_suite.cli import main
 from waco_suite.report.document import Table
+from waco_suite.report.figures import look, shortened
 from waco_suite.report.folder import INVENTORY, check_folder
 from waco_suite.report.formats import tex
 from waco_suite.report.page import write_report
@@ -135,6 +136,59 @@ def test_the_latex_compiles_and_prints_the_names(report):
     assert all(f"family{name.replace('_', '')}" in text for name in NAMES[:4])
 
 
+def crowded_run(folder):
+    """Too many matrices for a page, too many methods for its width, a sweep and long failures."""
+    methods = ["waco", "mkl", "fixed-csr", *(f"my-own-method[block={2**power}]" for power in range(11))]
+    rows = {
+        f"a_collection/a_matrix_with_a_long_name_{number}": [
+            result(method, (1 + place) * (1 + number % 7) * 1e-4, flops=1e7, limit_seconds=5e-5)
+            for place, method in enumerate(methods)
+        ]
+        for number in range(30)
+    }
+    rows["broken"] = [result("waco", None, detail="Segmentation fault in /a/long/path " * 20)]
+    store(folder, rows)
+    return folder
+
+
+@needs("pdflatex")
+@pytest.mark.parametrize(("width", "star"), [("page", "*"), ("column", "")])
+def test_tables_and_figures_fit_a_two_column_article_at_full_size(tmp_path, width, star):
+    run = crowded_run(tmp_path / "run")
+    assert waco("report", run, "--format", "tex", "--width", width, "--out", tmp_path) == 0
+    # Nothing may be shrunk, and the log tells of anything too wide or too tall.
+    text = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\let\resizebox\undefined"
+    text += r"\begin{document}"
+    for kind, command, files in (("table", "input", "tables/*"), ("figure", "includegraphics", "figures/*")):
+        for file in sorted(tmp_path.glob(files)):
+            body = rf"\centering\caption{{A caption}}\{command}{{{file.relative_to(tmp_path)}}}"
+            text += rf"\begin{{{kind}{star}}}{body}\end{{{kind}{star}}}\clearpage" + "\n"
+    assert all(name in text for name in ("gflops-spmv-part2", "failures", "sweep-parameter.pdf", "limit.pdf"))
+    (tmp_path / "paper.tex").write_text(text + r"\end{document}")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "paper.tex"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert ran.returncode == 0, ran.stdout[-2000:]
+    assert not re.findall("Overfull.*|Float too large.*", ran.stdout)
+
+
+def test_a_figure_s_text_is_legible_and_its_curves_differ_in_grey(report):
+    figures = [ElementTree.parse(path).getroot() for path in report.glob("figures/*.svg")]
+    assert {figure.get("width") for figure in figures} == {"226.8pt", "466.56pt"}
+    styles = [text.get("style") for figure in figures for text in figure.iterfind(".//{*}text")]
+    assert min(float(re.search(r"([\d.]+)px", style)[1]) for style in styles) >= 7
+    assert len({(look(number)["marker"], look(number)["linestyle"]) for number in range(30)}) == 30
+
+
+def test_a_long_name_keeps_the_values_of_its_parameters():
+    assert shortened("mine[block=16,unroll=4]", 21) == "mine[16,4]"
+
+
+def test_html_opens_with_one_table_and_folds_the_rest(report):
+    shown, _, folded = (report / "index.html").read_text().partition("<details")
+    assert "waco is faster than the best peer on spmv (3.00×)." in shown
+    assert shown.count("<table") == 1 < folded.count("<table")
+
+
 def test_latex_spells_out_what_its_fonts_lack():
     assert tex.escape("é--中\x01") == r"\'{e}-{}-{[}U+4E2D{]}{[}U+0001{]}"
 
@@ -180,6 +234,7 @@ def test_a_folder_of_several_machines_runs_is_reported_whole(tmp_path, capsys):
     ("options", "cause"),
     [
         (("--format", "html,docx"), "docx"),
+        (("--width", "poster"), "poster"),
         (("--subject", "magic"), "magic"),
         (("--subject", "waco", "--baseline", "waco"), "both"),
     ],

@@ -3,6 +3,7 @@
 import math
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -22,11 +23,15 @@ from waco_suite.report.sections import (
     calls,
     causes,
     effort,
+    hardware,
+    machines,
     matrices,
     published,
+    rates,
     rivals,
     spread,
     summary,
+    sweeps,
 )
 from waco_suite.report.sections import profiles as profile_section
 from waco_suite.report.units import ratio
@@ -85,7 +90,7 @@ def mean_speedups(seconds):
 def test_a_published_page_follows_from_its_stored_samples(name):
     means = mean_speedups(from_samples(name))
     page = (ROOT / "reports" / name / "index.html").read_text()
-    assert set(map(ratio, means["best peer"].dropna())) <= set(re.findall(r'class="key">([^<]*)', page))
+    assert set(map(ratio, means["best peer"].dropna())) <= set(re.findall(r'class="key[^>]*>([^<]*)', page))
     assert set(map(ratio, means.stack().dropna())) <= set(re.findall(r">([\d.,]+×)", page))
 
 
@@ -121,12 +126,149 @@ def test_the_summary_names_a_rival_that_is_ahead_and_tells_caveats_apart(tmp_pat
         for name, luck in zip("abcdef", (4.0, 0.5) * 3, strict=True)
     }
     run = store(tmp_path, rows)
-    (row,) = built(summary, run)["standing"].cells
-    assert [cell.text for cell in row] == ["spmv", "3", "2", "bayes", "0.80×"]
     with style():
         (chapter, _) = outline(focus_on([run]), []).chapters
     said = [block.text for block in chapter.sections[0].blocks if isinstance(block, Text)]
-    assert said == ["The peers of this run: mkl†, scipy‡.", "† mkl: Generic.", "‡ scipy: Serial."]
+    assert said[:2] == [
+        "waco is faster than the best peer on spmv (2.00×).",
+        "It loses on no matrix. It has no clear lead over bayes (0.80× on spmv, 6 matrices) and random "
+        "(1.41× on spmv, 6 matrices).",
+    ]
+    assert said[2:] == ["The peers of this run: mkl†, scipy‡.", "† mkl: Generic.", "‡ scipy: Serial."]
+
+
+def said_by(section, run, **choices):
+    (focus,) = focus_on([run], **choices)
+    with style():
+        return " ".join(each.text for each in section.blocks(View(**vars(focus))) if isinstance(each, Text))
+
+
+def test_the_first_screen_tells_wins_ties_and_losses_apart(tmp_path):
+    peers = {"spmv": (2.0, 0.5, 8.0), "spmm:8": (0.98, 0.98, 0.98), "sddmm:8": (0.8, 0.9, 1.0)}
+    rows = {
+        name: [
+            result(*each, op) for op, slow in peers.items() for each in (("waco", 1.0), ("mkl", slow[place]))
+        ]
+        for place, name in enumerate("abc")
+    }
+    run = store(tmp_path, rows)
+    assert said_by(summary, run).startswith(
+        "waco is faster than the best peer on spmv (2.00×). waco ties with the best peer on spmm:8 (0.98×). "
+        "waco is slower than the best peer on sddmm:8 (0.90×). It loses 3 of 9 races, on b (spmv, 0.50×, to "
+        "mkl), a (sddmm:8, 0.80×, to mkl) and b (sddmm:8, 0.90×, to mkl)."
+    )
+    looks = [(row[2].tie, row[2].loss) for row in built(summary, run)["summary"].cells]
+    assert looks == [(False, False), (True, False), (False, True)]
+    dots = built(summary, run, Drawing)["overview"].figure.axes[0].lines[:3]
+    assert {line.get_label(): len(line.get_xdata()) for line in dots} == {"win": 2, "tie": 4, "loss": 3}
+
+
+def test_among_peers_alone_the_fastest_on_every_matrix_is_named(tmp_path):
+    rows = {
+        "a": times(scipy=3.0, mkl=1.0, mkl_naive=1.02, fixed_csr=0.1),
+        "b": times(scipy=3.0, mkl=1.0, mkl_naive=1.02),
+    }
+    assert said_by(summary, store(tmp_path, rows)).startswith("Fastest: mkl and mkl-naive (tied) on spmv.")
+
+
+def test_rates_by_matrix_and_method_and_against_the_limit(tmp_path):
+    work = {"flops": 8e9, "limit_seconds": 0.5}
+    rows = {
+        "a": [result("waco", 1.0, **work), result("mkl", 1.04, **work), result("scipy", 8.0, **work)],
+        "b": [result("waco", 4.0, **work), result("mkl", 2.0, **work), result("scipy", None, **work)],
+    }
+    run = store(tmp_path, rows)
+    (table,) = built(rates, run).values()
+    assert column(table, "waco") == pytest.approx({"a": 8, "b": 2, "mean": 4})
+    assert [row[4] for row in table.texts] == ["1.00", "crash", "–"]
+    assert [[cell.strong for cell in row[2:4]] for row in table.cells] == [[1, 1], [0, 1], [0, 1]]
+    ours, *_ = built(hardware, run, Drawing)["limit"].figure.axes[0].lines
+    np.testing.assert_allclose(ours.get_xydata(), [(16, 8), (16, 2)])
+
+
+def test_set_up_is_the_same_whether_or_not_a_kernel_had_to_be_compiled(tmp_path):
+    row = [
+        result("waco", 1.0, tune_seconds=12.0, phases={"compile": 10.0}, already_compiled=False),
+        result("mkl", 1.5, tune_seconds=2.0, already_compiled=True),
+        # A newer run has taken the compiler's time out already.
+        result("scipy", 2.0, tune_seconds=2.0, phases={"compile": 0.5}, compile_seconds=7.0),
+    ]
+    run = store(tmp_path, {"a": row})
+    details = built(rivals, run)["methods-spmv, float32, 1 thread"]
+    assert column(details, "Set-up", "seconds") == {"waco": 2, "mkl": 2, "scipy": 2}
+    expected = {"waco": 10, "mkl": math.nan, "scipy": 7}
+    assert column(details, "Compiling", "seconds") == pytest.approx(expected, nan_ok=True)
+    assert column(built(summary, run)["summary"], "Calls to break even") == {"spmv": 4}
+
+
+def test_the_time_with_one_read_has_a_best_peer_of_its_own(tmp_path):
+    timed = (("waco", 1.0, 2.0), ("mkl", 2.0, 5.0), ("scipy", 2.5, 3.0))
+    row = [result(method, plain, "spmm:8", read_seconds=read) for method, plain, read in timed]
+    table = built(summary, store(tmp_path, {"a": [*row, *times(waco=1.0, mkl=3.0)]}))["summary"]
+    assert column(table, "Speedup") == pytest.approx({"spmm:8": 2, "spmv": 3})
+    assert column(table, "With one read") == {"spmm:8": pytest.approx(1.5), "spmv": None}
+
+
+def curves_of(axes):
+    return {line.get_label(): line.get_xydata().round(6).tolist() for line in axes.lines}
+
+
+def test_sweeps_are_curves_over_the_matrices_that_every_point_has(tmp_path):
+    rows = {
+        name: [
+            result(method, scale * seconds, f"spmm:{width}", flops=1e9 * width)
+            for width in (32, 8)
+            for method, seconds in (("mine[b=2,u=1]", 4.0), ("mine[b=16,u=1]", 1.0), ("mkl", 2.0))
+        ]
+        for name, scale in (("a", 0.5), ("b", 2.0), ("c", 100.0))
+    }
+    rows["c"][0] = result("mine[b=2,u=1]", None, "spmm:32")
+    run = store(tmp_path, rows)
+    drawn = built(sweeps, run, Drawing)
+    assert curves_of(drawn["sweep-width"].figure.axes[0]) == {
+        "mine[b=2,u=1]": [[8, 2], [32, 8]],
+        "mine[b=16,u=1]": [[8, 8], [32, 32]],
+        "mkl": [[8, 4], [32, 16]],
+    }
+    wide, narrow = drawn["sweep-parameter"].figure.axes
+    assert (wide.get_xlabel(), narrow.get_title()) == ("b", "mine on spmm:8: 3 matrices")
+    assert curves_of(wide) == {"mine[u=1]": [[2, 8], [16, 32]], "best peer": [[2, 16], [16, 16]]}
+    assert column(built(sweeps, run)["sweep-spmm-width"], "32")["mkl"] == pytest.approx(16)
+    assert "setting of mine: mine[b=16,u=1] on spmm:32 (2.00×) and spmm:8 (2.00×)." in said_by(summary, run)
+
+
+def test_a_renumbered_matrix_is_set_against_its_own_original(tmp_path):
+    seconds = {"a": 1.0, "b": 8.0, "b@rcm": 1.0, "a@rcm": 0.5, "a@random": 4.0}
+    run = store(tmp_path, {name: [result("waco", each, flops=8e9)] for name, each in seconds.items()})
+    section = SimpleNamespace(blocks=sweeps.orderings)
+    table = built(section, run)["orderings"]
+    assert (column(table, "rcm"), column(table, "random")) == ({"spmv": pytest.approx(4)}, {"spmv": 0.25})
+    axes = built(section, run, Drawing)["orderings"].figure.axes[0]
+    names = [label.get_text() for label in axes.get_yticklabels()]
+    assert dict(zip(names, axes.lines[1].get_xdata(), strict=True)) == {"a": 16, "b": 8}
+
+
+def test_machines_stand_side_by_side_and_only_a_clear_flip_counts(tmp_path):
+    runs = []
+    for machine, scale, mkl, scipy in (("first", 1.0, 2.0, 1.02), ("second", 10.0, 0.5, 0.98)):
+        timed = {"waco": scale, "mkl": scale * mkl, "scipy": scale * scipy}
+        rows = {"a": [result(method, each, flops=1e10) for method, each in timed.items()]}
+        rows["changed"] = times(waco=1.0, mkl=1000.0, scipy=1.0)
+        runs.append(store(tmp_path / machine, rows, machine=machine, hashes={"changed": machine}))
+    with style():
+        first, flips, each = machines.sections(focus_on(runs))
+    assert first.blocks[0].text.startswith(
+        "Fastest for spmv: waco and scipy (tied) on machine 1, mkl on machine 2."
+    )
+    assert [row[1:] for row in flips.tables[0].texts] == [
+        ["waco over mkl", "2.00×", "0.50×"],
+        ["mkl over scipy", "0.51×", "1.96×"],
+    ]
+    assert column(each.tables[0], "machine 2, 1 thread") == pytest.approx(
+        {"waco": 1, "mkl": 2, "scipy": 1 / 0.98}
+    )
+    assert column(each.tables[0], "machine 2, 1 thread", "rank") == {"waco": 2, "mkl": 1, "scipy": 2}
+    assert not machines.sections(focus_on([runs[0], runs[0]]))
 
 
 def test_a_matrix_shows_the_tuned_kernel_beside_a_subject_of_ones_own(tmp_path):

@@ -10,7 +10,7 @@ from waco_suite.store.tables import csv_text
 _RESULTS = (
     *("matrix", "family", "kind", "nnz", "op", "dtype", "threads", "method", "status", "seconds"),
     *("tune_seconds", "reference", "reference_seconds", "speedup", "break_even", "roofline", "cache_misses"),
-    "schedule",
+    *("schedule", "gflops", "setup_seconds"),
 )
 
 

@@ -7,15 +7,16 @@ import matplotlib
 import typst
 
 from waco_kernels.files import write_atomically
-from waco_suite.report.document import Document
+from waco_suite.report.document import PAGE, Document
 from waco_suite.report.formats import ENTRIES, Files
+from waco_suite.report.formats.fitting import fitted
 from waco_suite.report.formats.shared import code_files, environment, pattern_files, svg_files
 
 _LONGEST_WORD = 28
 
 
 def files(document: Document) -> Files:
-    source = environment(_string).get_template("report.typ.j2").render(document=document)
+    source = environment(_string).get_template("report.typ.j2").render(document=fitted(document, PAGE))
     # The figures were laid out in matplotlib's own fonts.
     fonts = Path(matplotlib.get_data_path(), "fonts", "ttf")
     with tempfile.TemporaryDirectory() as folder:

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 
-from waco_suite.report.document import Document
+from waco_suite.report.document import Cell, Document
 from waco_suite.report.figures import figure_pdf
 from waco_suite.report.formats import ENTRIES, Files
+from waco_suite.report.formats.fitting import fits_a_column, fitted, padding
 from waco_suite.report.formats.shared import code_files, environment, pattern_files
 
 _MATHEMATICS = {
@@ -39,11 +40,22 @@ def files(document: Document) -> Files:
         comment_start_string="<#",
         comment_end_string="#>",
     )
+    templates.filters["set_cell"] = _lines
+    templates.globals.update(fits_a_column=fits_a_column, padding=padding)
+    document = fitted(document, document.width)
     made: Files = {ENTRIES["tex"]: templates.get_template("report.tex.j2").render(document=document)}
     for stem, table in document.tables().items():
         made[f"tables/{stem}.tex"] = templates.get_template("table.tex.j2").render(table=table)
     made |= {f"figures/{stem}.pdf": figure_pdf(each.figure) for stem, each in document.drawings().items()}
     return made | pattern_files(document) | code_files(document)
+
+
+def _lines(cell: Cell, stacked: bool) -> list[str]:
+    lines = [f"\\textbf{{{escape(line)}}}" if cell.strong else escape(line) for line in cell.text.split("\n")]
+    if not cell.aside:
+        return lines
+    aside = f"{{\\fontsize{{7}}{{8}}\\selectfont({escape(cell.aside)})}}"
+    return [*lines, aside] if stacked else [*lines[:-1], f"{lines[-1]} {aside}"]
 
 
 def escape(text: str) -> str:

@@ -3,7 +3,11 @@
 # The sections of a run, in order: the anchor, the module or `module.function`, and the title.
 SECTIONS = {
     "summary": ("summary", "Summary"),
+    "sweeps": ("sweeps", "Sweeps"),
+    "orderings": ("sweeps.orderings", "Renumbered matrices"),
     "cases": ("rivals", "Against every method"),
+    "rates": ("rates", "GFLOP/s by matrix and method"),
+    "roofline": ("hardware", "Against the limit"),
     "paper": ("published", "Beside the paper"),
     "profiles": ("profiles", "Performance profiles"),
     "spread": ("spread", "Best and worst cases"),
@@ -12,7 +16,6 @@ SECTIONS = {
     "effort": ("effort", "Measurements spent"),
     "calls": ("calls", "When tuning pays"),
     "tuning": ("tuning", "Tuning time"),
-    "roofline": ("hardware", "Use of the machine"),
     "patterns": ("matrices", "Patterns and schedules"),
     "failures": ("record.failures", "Failures"),
     "machine": ("record.machine", "Machine and software"),

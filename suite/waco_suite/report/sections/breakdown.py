@@ -43,7 +43,7 @@ def blocks(view: View) -> Iterator[Block]:
     table = Table(f"{title}, by where the working set fits", ["Fits in"], [], note, name="caches")
     yield from _grouped(view, table, groups, names)
     note = "Dotted lines part the table's groups."
-    yield from Panels("sizes", f"{title}, against the working set", note, 2.2).draw(
+    yield from Panels("sizes", f"{title}, against the working set", note, 1.6).draw(
         [case for case in shown if len(case.matrices) > 2],
         lambda axes, case: _panel(axes, view, case, limits[case.threads]),
     )
@@ -62,13 +62,13 @@ def _panel(axes: Axes, view: View, case: CaseResults, limits: Limits) -> None:
     ratios = case.ratios(view.subject, view.reference)
     sizes = working_bytes(case).reindex(ratios.index).fillna(1).clip(lower=1) / 2**20
     many = len(ratios) > _MOST_VECTOR_POINTS
-    axes.plot(sizes, ratios, "o", ms=2 if many else 4, mew=0, alpha=0.7, color=SUBJECT, rasterized=many)
+    axes.plot(sizes, ratios, "o", ms=1.5 if many else 3, mew=0, alpha=0.7, color=SUBJECT, rasterized=many)
     least, most = sizes.min() / 1.5, sizes.max() * 1.5
     for level in limits.levels:
         if level.capacity and sizes.min() < (capacity := level.capacity / 2**20) < most:
             axes.axvline(capacity, color=GREY, linestyle=":")
             place: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points"}
-            axes.annotate(level.name, (capacity, 1), (-3, -3), ha="right", va="top", color=GREY, **place)
+            axes.annotate(level.name, (capacity, 1), (-3, -3), ha="right", va="top", color="#555", **place)
     axes.set(title=case.label, xlabel="working set, MiB", ylabel="speedup")
     log_axis(axes, "x", least, most, "{:g}".format)
     ratio_axis(axes, "y", ratios)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from waco_suite.analysis.cases import BEST_PEER, CaseResults
 from waco_suite.analysis.effort import Cost, costs
-from waco_suite.report import paper, units
+from waco_suite.report import cells, paper, units
 from waco_suite.report.document import Block, Cell, Table
 from waco_suite.report.figures import GREY, SUBJECT, Panels, log_axis, ratio_axis
 from waco_suite.report.view import View
@@ -40,8 +40,9 @@ def blocks(view: View) -> Iterator[Block]:
         "Total time against the number of calls",
         "Set-up and all the calls, over the same calls of a method with no set-up, named on the axis. Lower "
         "is better. Set-up and call are geometric means over the matrices that all the curves have. Vertical "
-        "lines are the paper's counts of calls.",
-        height=2.7,
+        f"lines are the paper's counts of calls. {cells.SET_UP}",
+        height=2.1,
+        columns=2,
     )
     yield from panels.draw(shown, partial(_totals, view))
     nearest = [case.name for case in paper.nearest(view.cases)]
@@ -52,8 +53,8 @@ def blocks(view: View) -> Iterator[Block]:
         "search-cost",
         "Cost of the search against speedup (the paper's Figure 17)",
         f"Both are counted in {paper.UNIT}. Filled points are this run's, and hollow ones the paper's, whose "
-        "WACO is in the subject's colour. Ours count all set-up but packing, so compiling and measuring too; "
-        "the paper's appear not to.",
+        "WACO is in the subject's colour. Ours count all but packing and compiling, so measuring too; the "
+        "paper's appear not to.",
         columns=2,
     )
     yield from panels.draw([costed for costed in shown if costed.published], partial(_trade, view))
@@ -72,7 +73,7 @@ def _case_costs(view: View, case: CaseResults) -> _CaseCosts | None:
 def _totals(view: View, axes: Axes, costed: _CaseCosts) -> None:
     calls, kernel = np.geomspace(1, _MOST_CALLS, 85), paper.kernel(costed.case)
     for method, cost in costed.costs.items():
-        axes.plot(calls, cost.total(calls) / calls, **view.line(method))
+        axes.plot(calls, cost.total(calls) / calls, **view.curve(method))
     least = min(cost.call for cost in costed.costs.values())
     for name, (count, _) in paper.WORKLOADS.get(kernel, {}).items():
         if count:
@@ -81,7 +82,7 @@ def _totals(view: View, axes: Axes, costed: _CaseCosts) -> None:
             side, edge, align = (-1, 0, "bottom") if count < _FEW_CALLS else (1, 1, "top")
             place = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points", "va": align}
             turn = {"rotation": 90, "ha": "left"} if side > 0 else {"ha": "right"}
-            axes.annotate(name, (count, edge), (2 * side, -3 * side), size=7.5, color="#555", **place | turn)
+            axes.annotate(name, (count, edge), (2 * side, -3 * side), color="#555", **place | turn)
     if costed.published:
         (_, (set_up, *_)), *_, (count, (total, *_)) = paper.WORKLOADS[kernel].values()
         theirs = Cost(set_up, set_up, (total - set_up) / count)
@@ -114,7 +115,8 @@ def _table(view: View, costed: _CaseCosts) -> Table:
             calls = np.ceil(ours.overtakes(cost))
             name = f"{view.subject} overtakes {'the ' * (method == BEST_PEER)}{method}"
             rows.append([name, cell(calls, paper.TIES[kernel].get(method)), *totals(calls, {})])
-    note = f"Set-up plus calls, on {units.counted(costed.matrices, 'matrix')}. The paper's figures "
+    note = f"Set-up plus calls, on {units.counted(costed.matrices, 'matrix')}. {cells.SET_UP} "
+    note += "The paper's figures "
     if costed.published:
         note += "for WACO stand in the subject's column."
     else:
@@ -131,13 +133,13 @@ def _trade(view: View, axes: Axes, costed: _CaseCosts) -> None:
     for method in filter(costed.costs.__contains__, [*published, paper.REDONE]):
         line, cost = view.line(method), costed.costs[method]
         points.append((cost.search, 1 / cost.call))
-        axes.plot(*points[-1], "o", ms=7, color=line["color"], label=line["label"])
+        axes.plot(*points[-1], line["marker"], ms=5.5, color=line["color"], label=line["label"])
         if method in published:
             points.append(published[method])
             axes.plot(*zip(*points[-2:], strict=True), color=line["color"], linewidth=0.6, zorder=1.7)
-            axes.plot(*points[-1], "o", ms=7, color=line["color"], mfc="white")
+            axes.plot(*points[-1], line["marker"], ms=5.5, color=line["color"], mfc="white")
     searches, speedups = zip(*points, strict=True)
     axes.set(title=costed.title, xlabel="cost of the search, in calls")
     axes.set_ylabel(f"speedup over {view.label(costed.unit)}")
-    log_axis(axes, "x", min(searches) / 2, max(searches) * 2, units.brief, ticks=9)
+    log_axis(axes, "x", min(searches) / 2, max(searches) * 2, units.brief, ticks=7)
     ratio_axis(axes, "y", speedups, ticks=9)

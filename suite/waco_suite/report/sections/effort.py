@@ -30,6 +30,7 @@ def blocks(view: View) -> Iterator[Block]:
         f"The speed of the best schedule so far, as a share of what {subject} ends with: geometric means "
         "over the seeds, and over the matrices that all of a panel's tuners have. A curve starts once each "
         "search has a result, and is scaled to end at the time that its winner took in the race.",
+        columns=2,
     )
     yield from panels.draw(
         [case for case in shown if len(case.common([view.subject, *traced[case.name]]))],
@@ -55,11 +56,11 @@ def _panel(axes: Axes, view: View, case: CaseResults, made: _Made) -> None:
     longest = 2
     for method in filter(made.__contains__, view.methods):
         if len(curve := speed_curve(made[method], goals)):
-            axes.plot(curve.index, curve, marker="o", ms=4, markevery=[-1], **view.line(method))
+            axes.plot(curve.index, curve, **view.curve(method))
             longest = max(longest, curve.index[-1])
     axes.axhline(1, color=INK, linewidth=0.8, zorder=1.6)
     axes.set(title=f"{case.label}: {units.counted(len(goals), 'matrix')}", xlabel="distinct measurements")
-    axes.set(ylim=(0, None), ylabel="share of the subject's speed")
+    axes.set(ylim=(0, None), ylabel="of the subject's speed")
     axes.yaxis.set_major_formatter("{x:.0%}")
     log_axis(axes, "x", 1, 1.12 * longest, lambda count: f"{count:g}" if count % 1 == 0 else "", ticks=8)
 

@@ -32,7 +32,7 @@ def blocks(view: View) -> Iterator[Block]:
         ("profiles-of-subsets", "Performance profiles of the methods that ran on fewer matrices", True),
     ):
         if shown := [(case, ratios) for place, case, ratios in found if bool(place) == narrower]:
-            height = max(2.4, 0.7 + 0.165 * max(len(ratios.columns) for _, ratios in shown))
+            height = max(1.8, 0.4 + 0.138 * max(len(ratios.columns) for _, ratios in shown))
             panels = Panels(name, title, _NOTE, height, columns=2, shared_legend=False)
             yield from panels.draw(shown, lambda axes, item: _panel(axes, view, *item))
 
@@ -45,9 +45,9 @@ def _panel(axes: Axes, view: View, case: CaseResults, ratios: pd.DataFrame) -> N
         if len(factors) > _MOST_POINTS:
             factors = np.geomspace(1, widest, _MOST_POINTS)
         shares = np.searchsorted(ordered, factors, "right") / len(ordered)
-        axes.plot(factors, shares, drawstyle="steps-post", **view.line(method))
+        axes.plot(factors, shares, drawstyle="steps-post", **view.curve(method))
     axes.set(title=f"{case.label}: {len(ratios):,} matrices", xlabel="time over the fastest")
     axes.set(ylim=(-0.02, 1.03), ylabel="share of the matrices")
     axes.yaxis.set_major_formatter("{x:.0%}")
-    log_axis(axes, "x", 1, widest, "{:g}×".format, ticks=9)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), labelspacing=0.3, borderpad=0, fontsize=8)
+    log_axis(axes, "x", 1, widest, "{:g}×".format, ticks=5)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -38,8 +38,8 @@ def blocks(view: View) -> Iterator[Block]:
     panels = Panels(
         "curves",
         f"Speedup of {view.label(view.subject)} on each matrix, sorted",
-        "Each curve is sorted by itself, over the matrices on which both sides were verified. A triangle at "
-        "the right edge marks the geometric mean that the paper published for WACO over that baseline.",
+        "Each curve is sorted by itself, over the matrices on which both sides were verified. A hollow "
+        "marker at the right edge is the mean that the paper published for WACO over that baseline.",
     )
     shown = [each for each in view.compared if len(each.ratios(view.subject, view.reference)) > 1]
     yield from panels.draw(shown, lambda axes, case: _curves(axes, view, case))
@@ -53,15 +53,17 @@ def _curves(axes: Axes, view: View, case: CaseResults) -> None:
         if over == view.subject or ratios.empty:
             continue
         shares = np.linspace(0, 1, min(max(2, len(ratios)), _MOST_POINTS))
-        line: dict[str, Any] = view.line(over) | {"label": f"over {view.label(over)}"}
+        line: dict[str, Any] = view.curve(over) | {"label": f"over {view.label(over)}"}
         if over == BEST_PEER:  # It often is one of the others, which must show through.
-            line |= {"linewidth": 3, "zorder": 1.9}
+            line |= {"linewidth": 2.2, "marker": "", "zorder": 1.9}
         axes.plot(shares, np.quantile(ratios, shares), **line)
         extremes += [ratios.min(), ratios.max()]
         if over in published:
-            axes.plot(1.025, published[over], "<", color=line["color"], clip_on=False)
+            axes.plot(
+                1.03, published[over], line["marker"], ms=4.5, color=line["color"], mfc="white", clip_on=False
+            )
             extremes.append(published[over])
     axes.set(title=case.label, xlim=(0, 1), xlabel="share of the matrices", ylabel="speedup")
     axes.xaxis.set_major_formatter("{x:.0%}")
     axes.set_xticks([0, 0.25, 0.5, 0.75, 1])
-    ratio_axis(axes, "y", extremes, ticks=10)
+    ratio_axis(axes, "y", extremes, ticks=8)

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from waco_suite.analysis.cases import CaseResults
 from waco_suite.report import cells
 from waco_suite.report.document import Block, Cell, Table
-from waco_suite.report.figures import COLOURS, GREY, SUBJECT, Panels, named_rows, ratio_axis
+from waco_suite.report.figures import INK, MOST_ROWS, ROW, Panels, named_rows, outcome_dots, ratio_axis
 from waco_suite.report.view import View
 
-_MOST_NAMED = 60
 _WORST = 5
+_NOTE = "A bar is the speedup of the fastest method besides the subject and the reference."
 
 
 def blocks(view: View) -> Iterator[Block]:
@@ -23,10 +24,13 @@ def blocks(view: View) -> Iterator[Block]:
     for number, cases in enumerate(alike.values(), start=1):
         ratios = pd.concat([case.ratios(view.subject, view.reference) for case in cases])
         names = ratios.groupby(level=0).median().sort_values(ascending=False).index.tolist()
-        if len(names) <= _MOST_NAMED:
-            title, height = f"Speedup over {view.over} on each matrix", 0.7 + 0.165 * len(names)
-            panels = Panels(f"matrices{number}", title, "", height, columns=5, rows=1, share_rows=True)
-            yield from panels.draw(cases, partial(_panel, view, names, max(5, 16 // len(cases))))
+        if len(names) <= MOST_ROWS:
+            title, height = (
+                f"Speedup of {view.label(view.subject)} over {view.over} on each matrix",
+                0.5 + ROW * len(names),
+            )
+            panels = Panels(f"matrices{number}", title, _NOTE, height, columns=4, rows=1, share_rows=True)
+            yield from panels.draw(cases, partial(_panel, view, names))
     if rows := [row for case in view.compared for row in _worst(view, case)]:
         yield Table(
             f"The worst cases of {view.label(view.subject)} against {view.over}",
@@ -36,20 +40,17 @@ def blocks(view: View) -> Iterator[Block]:
         )
 
 
-def _panel(view: View, names: list[str], ticks: int, axes: Axes, case: CaseResults) -> None:
+def _panel(view: View, names: list[str], axes: Axes, case: CaseResults) -> None:
     ratios = case.ratios(view.subject, view.reference).reindex(names)
     others = [name for name in case.methods if name not in (view.subject, view.reference)]
     best = (case.seconds[view.reference] / case.seconds[others].min(axis=1)).reindex(names).astype(float)
-    places, lost = range(len(names)), ratios < 1
+    places = np.arange(len(names))
+    outcome_dots(axes, ratios.to_numpy(), places)
     if best.notna().any():
-        axes.plot(best, places, "|", ms=7, mew=1.5, color=GREY, label="the fastest other method")
-    label = view.line(view.subject)["label"]
-    axes.plot(ratios.mask(lost), places, "o", ms=4.5, color=SUBJECT, label=label)
-    if lost.any():
-        axes.plot(ratios.where(lost), places, "s", ms=4.5, color=COLOURS[0], label=f"{label}, slower")
+        axes.plot(best, places, "|", ms=6, mew=1, color=INK, label="fastest other")
     axes.set_title(case.label.replace(", ", "\n", 1))
     named_rows(axes, names)
-    ratio_axis(axes, "x", pd.concat([ratios, best]).dropna(), ticks)
+    ratio_axis(axes, "x", pd.concat([ratios, best]).dropna(), ticks=4)
 
 
 def _worst(view: View, case: CaseResults) -> Iterator[list[Cell | str]]:

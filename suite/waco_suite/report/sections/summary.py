@@ -1,85 +1,166 @@
-"""The subject over the reference, and whatever a reader must know before trusting that."""
+"""The first screen: who wins, by how much and where not, and what a reader must know before trusting it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
 
 from waco_suite.analysis.cases import BEST_PEER, CaseResults
 from waco_suite.analysis.results import UNSTEADY_RATIO, unsteady_times
 from waco_suite.analysis.speedups import Speedup, speedup
-from waco_suite.analysis.statistics import FEWEST_FAMILIES
+from waco_suite.analysis.statistics import FEWEST_FAMILIES, TIE
+from waco_suite.analysis.sweeps import swept
 from waco_suite.report import cells, units
 from waco_suite.report.document import Block, Cell, Table, Text
-from waco_suite.report.figures import shortened
+from waco_suite.report.figures import INK, MOST_ROWS, Panels, named_rows, outcome_dots, ratio_axis, shortened
 from waco_suite.report.view import View
 
 _MOST_WARNINGS = 5
+_MOST_LOSSES = 3
+_READ = " With one read, both sides also pay for reading their output once, as a caller would."
+_Headline = list[tuple[CaseResults, Speedup]]
 
 
 def blocks(view: View) -> Iterator[Block]:
-    yield from _warnings(view)
-    if not (rows := [_row(view, case, found) for case, found in view.headline()]):
+    warnings = list(_warnings(view))
+    yield from (each for each in warnings if each.tone == "alert")
+    if headline := view.headline():
+        yield from _answer(view, headline)
+    else:
         yield Text(f"No pattern has verified times for both {view.subject} and {view.over}.")
-        return
-    header = ["Operation", "Method", "Speedup", "95% interval", "Matrices", "Win / tie / loss", "Worst case"]
+    yield from (each for each in warnings if each.tone != "alert")
+
+
+def _answer(view: View, headline: _Headline) -> Iterator[Block]:
+    alone = all(found.method == view.subject for _, found in headline) and not view.frame.peer.all()
+    yield Text(_verdict(view, headline) if alone else _fastest(view, view.methods), "verdict")
+    settings = [_fastest(view, points, base) for base, points in swept(view).items()]
+    if said := " ".join(filter(None, [_losses(view), _rivals(view), *settings] if alone else settings)):
+        yield Text(said)
+    rows = [_row(view, case, found) for case, found in headline]
+    header = [name for name in rows[0] if any(row[name] is not cells.MISSING for row in rows)]
     yield Table(
         f"Speedup over {view.over}",
-        [*header, "Tuning", "Calls to break even", "Of the limit"],
-        rows,
-        "Speedups are geometric means. Intervals come from a bootstrap over families of related patterns: "
-        f"there is none under {FEWEST_FAMILIES} families. Times within {cells.MARGIN} tie. The last "
-        f"three columns are medians. Breaking even means that the time saved on {view.over} has paid for "
-        "all the tuning.",
+        header,
+        [[row[name] for name in header] for row in rows],
+        f"Speedups and GFLOP/s are geometric means, and the last three columns medians. Times within "
+        f"{cells.MARGIN} tie. An interval needs {FEWEST_FAMILIES} families of patterns. {cells.SET_UP}"
+        + _READ
+        * bool(view.reading),
         name="summary",
     )
+    if alone and len(headline) <= MOST_ROWS:
+        title = f"Speedup of {view.label(view.subject)} over {view.over}: each matrix, and their mean"
+        panels = Panels("overview", title, height=0.4 + min(0.18 * len(headline), 6), wide=True)
+        yield from panels.draw([headline], partial(_overview, view))
     if view.reference == BEST_PEER:
         peers = set(view.frame.method[view.frame.peer])
         named = ", ".join(view.label(method) for method in view.methods if method in peers)
         yield Text(f"The peers of this run: {named}.", "quiet")
-    yield from _standing(view)
 
 
-def _row(view: View, case: CaseResults, found: Speedup) -> list[Cell | str]:
-    results = case.rows[found.method].loc[case.common([found.method, found.over])]
-    worst = {"": found.worst, "matrix": found.worst_matrix}
-    return [
-        case.label,
-        view.cell(found.method),
-        cells.ratio(found.mean, strong=True),
-        cells.interval(found),
-        cells.number(found.matrices, aside=f"{found.left_out} left out" if found.left_out else ""),
-        cells.outcomes(found),
-        replace(cells.ratio(found.worst, shortened(found.worst_matrix)), values=worst),
-        cells.seconds(results.tune_seconds.median()),
-        cells.number(results.break_even.median()),
-        cells.number(results.roofline.median(), units.share),
+def _verdict(view: View, headline: _Headline) -> str:
+    said: dict[str, list[str]] = {"is faster than": [], "is not clearly apart from": [], "ties with": []}
+    said["is slower than"] = []
+    for case, found in headline:
+        level = "ties with" if 1 / TIE <= found.mean <= TIE else "is not clearly apart from"
+        verb = "is faster than" if found.ahead else "is slower than" if found.behind else level
+        said[verb].append(f"{case.label} ({units.ratio(found.mean)})")
+    subject = view.label(view.subject)
+    return " ".join(f"{subject} {verb} {view.over} on {units.listed(on)}." for verb, on in said.items() if on)
+
+
+def _fastest(view: View, methods: Collection[str], base: str = "") -> str:
+    """Among peers, or the settings of a `base`. Only those with a time on the most matrices can lead."""
+    places: dict[str, list[str]] = {}
+    for case in (case for case in view.cases if case.verified(methods)):
+        counts = case.seconds[case.verified(methods)].count()
+        whole = counts.index[counts == counts.max()]
+        means = np.exp(np.log(case.seconds.loc[case.common(whole), whole]).mean()).sort_values()
+        if leaders := [view.label(method) for method in means.index[means <= TIE * means.min()]]:
+            over = speedup(case, means.index[0], view.reference) if base else None
+            places.setdefault(units.listed(leaders, 3) + " (tied)" * (len(leaders) > 1), []).append(
+                f"{case.label} ({units.ratio(over.mean)})" if over else case.label
+            )
+    title = f"The best setting of {base}" if base else "Fastest"
+    return f"{title}: {'; '.join(f'{who} on {units.listed(on)}' for who, on in places.items())}." * bool(
+        places
+    )
+
+
+def _losses(view: View) -> str:
+    ratios = [
+        (ratio, matrix, case)
+        for case in view.compared
+        for matrix, ratio in case.ratios(view.subject, view.reference).items()
     ]
+    if not (lost := sorted((each for each in ratios if each[0] < 1 / TIE), key=lambda each: each[0])):
+        return "It loses on no matrix." * (len(ratios) > 1)
+    worst = (
+        f"{shortened(matrix)} ({case.label}, {units.ratio(ratio)}, to "
+        f"{view.label(case.rows[view.subject].reference[matrix])})"
+        for ratio, matrix, case in lost[:_MOST_LOSSES]
+    )
+    where = "worst on" if len(lost) > _MOST_LOSSES else "on"
+    return f"It loses {len(lost):,} of {units.counted(len(ratios), 'race')}, {where} {units.listed(worst)}."
 
 
-def _standing(view: View) -> Iterator[Table]:
+def _rivals(view: View) -> str:
     """The reference is seldom the strongest rival, and a summary must not hide one that is ahead."""
-    rows: list[list[Cell | str]] = []
-    for case in view.cases:
-        rivals = (method for method in case.methods if method != view.subject)
-        found = [each for rival in rivals if (each := speedup(case, view.subject, rival))]
-        if found:
-            closest, of = min(found, key=lambda each: each.mean), f"of {len(found)}"
-            lows = [each.low for each in found if each.low is not None]
-            ahead = cells.number(sum(each.mean > 1 for each in found), aside=of)
-            surely = cells.number(sum(low > 1 for low in lows), aside=of) if lows else cells.MISSING
-            rows.append([case.label, ahead, surely, view.cell(closest.over), cells.estimate(closest)])
-    if rows and len(view.methods) > 2 and not view.frame.peer.all():
-        yield Table(
-            f"{view.label(view.subject)} against all the other methods",
-            ["Operation", "Ahead of", "With the interval above 1", "Strongest rival", "Speedup over it"],
-            rows,
-            "By geometric mean, on the n matrices that each pair has in common.",
-            name="standing",
-        )
+    own = [name for points in swept(view).values() if view.subject in points for name in points]
+    found = [
+        (each, case)
+        for case in view.cases
+        for rival in case.methods
+        if rival not in (view.subject, *own, view.reference) and (each := speedup(case, view.subject, rival))
+    ]
+    unbeaten: dict[str, str] = {}  # Each where it is strongest.
+    for each, case in sorted(found, key=lambda pair: pair[0].mean):
+        if not each.ahead:
+            figure = f"{units.ratio(each.mean)} on {case.label}, {units.counted(each.matrices, 'matrix')}"
+            unbeaten.setdefault(each.over, f"{view.label(each.over)} ({figure})")
+    if not unbeaten:
+        return "It is clearly ahead of every other method." * bool(found)
+    return f"It has no clear lead over {units.listed(unbeaten.values(), 4)}."
+
+
+def _row(view: View, case: CaseResults, found: Speedup) -> dict[str, Cell | str]:
+    among = case.common([found.method, found.over])
+    results = case.rows[found.method].loc[among]
+    worst = {"": found.worst, "matrix": found.worst_matrix}
+    read = speedup(view.reading[case.name], found.method, found.over) if case.name in view.reading else None
+    return {
+        "Operation": case.label,
+        "Method": view.cell(found.method),
+        "Speedup": cells.ratio(found.mean, strong=True),
+        "95% interval": cells.interval(found),
+        "With one read": cells.ratio(read.mean) if read else cells.MISSING,
+        "Matrices": cells.number(found.matrices, aside=f"{found.left_out} left out" * bool(found.left_out)),
+        "Win / tie / loss": cells.outcomes(found),
+        "Worst case": replace(cells.ratio(found.worst), values=worst),
+        "GFLOP/s": cells.rate(case.rate(found.method, among)),
+        "Of the limit": cells.number(results.roofline.median(), units.share),
+        "Set-up": cells.seconds(results.setup_seconds.median()),
+        "Calls to break even": cells.number(results.break_even.median()),
+    }
+
+
+def _overview(view: View, axes: Axes, headline: _Headline) -> None:
+    ratios = [case.ratios(view.subject, view.reference).to_numpy() for case, _ in headline]
+    # Spread about their row, so that equal speedups don't hide each other.
+    places = [row + 0.5 * ((0.5 + 0.618 * np.arange(len(each))) % 1 - 0.5) for row, each in enumerate(ratios)]
+    outcome_dots(axes, np.concatenate(ratios), np.concatenate(places))
+    means = [found.mean for _, found in headline]
+    axes.plot(means, range(len(means)), "|", ms=9, mew=1.6, color=INK, label="mean")
+    named_rows(axes, [case.label for case, _ in headline])
+    ratio_axis(axes, "x", np.concatenate(ratios), ticks=int(2.2 * axes.figure.bbox.width / axes.figure.dpi))
 
 
 def _warnings(view: View) -> Iterator[Text]:
     header, frame = view.run.header, view.repeats
-    matrices = view.run.tables["matrices"].select(["matrix", "generated", "warning"]).to_pandas()
+    matrices = view.run.tables["matrices"].select(["matrix", "generated", "warning", "ordering"]).to_pandas()
     if not header["complete"]:
         held = f"{len(matrices)} of its {len(header['matrices'])}"
         yield Text(f"This run is unfinished: it holds {held} patterns.", "alert")
@@ -106,6 +187,10 @@ def _warnings(view: View) -> Iterator[Text]:
         some = f"{generated} of these patterns {'is' if generated == 1 else 'are'}"
         which = "Every pattern here is" if generated == len(matrices) else some
         yield Text(f"{which} generated, not taken from an application.", "notice")
+    if copies := int((matrices.ordering != "").sum()):
+        yield Text(
+            f"The figures count renumbered copies too: {copies} of the {len(matrices)} patterns.", "notice"
+        )
     if view.reference != BEST_PEER:
         lacking = [case.label for case in view.cases if not case.verified([view.reference])]
         if lacking:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from waco_suite.report import paper, units
 from waco_suite.report.document import Block
-from waco_suite.report.figures import COLOURS, INK, Panels, log_axis, named_rows
+from waco_suite.report.figures import COLOURS, HATCHES, INK, Panels, log_axis, named_rows
 from waco_suite.report.view import View
 
 _PHASES = ("feature", "walk", "pack", "compile", "measure")
@@ -26,7 +26,7 @@ def blocks(view: View) -> Iterator[Block]:
         f"No stored plan is used. In {rows.already_compiled.eq(True).sum()} of {len(rows)} tunings the "
         "kernel was already in the compile cache. “Other” is the time outside the method's own phases, such "
         "as loading code.",
-        height=0.6 + 0.25 * rows["case"].nunique(),
+        height=0.5 + 0.16 * rows["case"].nunique(),
     )
     yield from panels.draw([rows], partial(_phases, view))
     modelled = view.repeats[view.repeats.ok & view.repeats.method.isin([view.subject, paper.REDONE])]
@@ -51,7 +51,8 @@ def _phases(view: View, axes: Axes, rows: pd.DataFrame) -> None:
     starts = means.cumsum(axis=1) - means
     for place, phase in enumerate(means.columns):
         colour = "#c8c8c8" if phase == "other" else COLOURS[place % len(COLOURS)]
-        axes.barh(range(len(means)), means[phase], left=starts[phase], color=colour, label=phase)
+        hatch: dict[str, Any] = {"hatch": HATCHES[place % len(HATCHES)], "edgecolor": "white", "linewidth": 0}
+        axes.barh(range(len(means)), means[phase], left=starts[phase], color=colour, label=phase, **hatch)
     labels = {case.name: case.label for case in view.cases}
     named_rows(axes, [labels[name] for name in means.index])
     axes.set_xlabel("mean seconds for one matrix")
@@ -60,12 +61,19 @@ def _phases(view: View, axes: Axes, rows: pd.DataFrame) -> None:
 
 def _model_time(view: View, axes: Axes, rows: pd.DataFrame) -> None:
     seconds = rows.phases.map(lambda phases: max(1e-6, phases["feature"] + phases["walk"]))
-    dots: dict[str, Any] = {"ms": 3.5, "mew": 0, "alpha": 0.7, "rasterized": len(rows) > _MOST_VECTOR_POINTS}
+    dots: dict[str, Any] = {"ms": 3, "mew": 0, "alpha": 0.7, "rasterized": len(rows) > _MOST_VECTOR_POINTS}
     for method, points in rows.groupby("method", sort=False):
         line = view.line(method)
-        axes.plot(points.nnz, seconds[points.index], "o", color=line["color"], label=line["label"], **dots)
+        axes.plot(
+            points.nnz,
+            seconds[points.index],
+            line["marker"],
+            color=line["color"],
+            label=line["label"],
+            **dots,
+        )
     sizes, times = zip(*paper.SEARCH_SECONDS.items(), strict=True)
     axes.plot(sizes, times, "o:", color=INK, mfc="white", label="WACO, published")
     axes.set_xlabel("nonzeros")
-    log_axis(axes, "x", min(*sizes, rows.nnz.min()) / 1.3, max(*sizes, rows.nnz.max()) * 1.3, units.brief, 14)
+    log_axis(axes, "x", min(*sizes, rows.nnz.min()) / 1.3, max(*sizes, rows.nnz.max()) * 1.3, units.brief, 7)
     log_axis(axes, "y", min(*times, seconds.min()) / 1.3, max(*times, seconds.max()) * 1.3, units.duration, 8)

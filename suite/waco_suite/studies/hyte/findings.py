@@ -220,12 +220,20 @@ def _scatter_title(rows: Sequence[Row]) -> str:
 
 
 def _draw(rows: Sequence[Row], figure: "Figure") -> None:
+    from waco_suite.report.figures import look
+
     left, right = (figure.add_subplot(1, 2, number) for number in (1, 2))
-    for name in list(_PAPER)[1:]:
-        left.plot(range(1, len(rows) + 1), sorted(_ratios(rows, name)[0]), ".-", label=TILERS[name])
+    for number, name in enumerate(list(_PAPER)[1:]):
+        left.plot(
+            range(1, len(rows) + 1),
+            sorted(_ratios(rows, name)[0]),
+            label=TILERS[name],
+            markevery=0.1,
+            **look(number),
+        )
     left.set_yscale("log", base=2)
     left.yaxis.set_major_formatter("{x:g}×")
     left.set(xlabel="matrices, sorted for each line", ylabel="modelled cycles over HYTE's")
     left.legend(frameon=False)
     right.scatter(*_distances(rows), s=14)
-    right.set(xlabel="mean error of the three estimates, %", ylabel="untuned cycles beyond Static-Opt's, %")
+    right.set(xlabel="mean error of the three estimates, %", ylabel="untuned cycles beyond\nStatic-Opt's, %")

@@ -55,7 +55,7 @@ def capture(product: Product, plan: Plan) -> Row:
 
 def pictures(rows: Sequence[Row]) -> list[Drawing]:
     shown, found = rows[:_MOST_PANELS], []
-    columns, side = (len(rows), 5.0) if len(rows) <= 2 else (_COLUMNS, 2.7)
+    columns, side = (len(rows), 3.2) if len(rows) <= 2 else (_COLUMNS, 1.75)
     for start in range(0, len(shown), _PANELS):
         batch = shown[start : start + _PANELS]
         title = "HYTE's tiles on the reused tensor, cut along the red lines"
@@ -84,7 +84,7 @@ def _panel(axes: "Axes", row: Row) -> None:
         ends = [((acrosses[0], down), (acrosses[-1], down)) for down in downs]
         ends += [((across, downs[0]), (across, downs[-1])) for across in acrosses]
         lines += [point for pair in ends for point in (*pair, (math.nan, math.nan))]
-    axes.plot(*np.reshape(lines, (-1, 2)).T, color="C3", linewidth=0.6, clip_on=False)
+    axes.plot(*np.reshape(lines, (-1, 2)).T, color="tab:red", linewidth=0.6, clip_on=False)
     extents = [row["extents"][AXES.index(axis)] for axis in picture["axes"]]
     part = "" if [bottom - top, right - left] == extents else "part of "
     name = row["matrix"] if len(row["matrix"]) <= _LONGEST_NAME else f"{row['matrix'][: _LONGEST_NAME - 1]}…"

@@ -44,7 +44,7 @@ def present(study: Study) -> Section:
         "of the paper's, but not its pattern. Measured times are this machine's, in float32 with a warm "
         "cache, each checked against float64 first.",
         tables,
-        [Drawing("Time relative to HBM2E: modelled here, and in the paper", partial(_draw, ratios), 3.8)]
+        [Drawing("Time relative to HBM2E: modelled here, and in the paper", partial(_draw, ratios), 2.8)]
         if ratios
         else [],
         "The paper's figures are those of Hsu and others (CGO 2025), from their own simulator on their data, "
@@ -117,7 +117,7 @@ def _draw(ratios: Ratios, figure: "Figure") -> None:
     places = range(len(ratios))
     for panel, title in enumerate(("With DDR4", "With an ideal memory and network")):
         axes = figure.add_subplot(1, 2, panel + 1)
-        for side, (label, colour) in enumerate((("modelled here", "C0"), ("the paper", "0.6"))):
+        for side, (label, colour) in enumerate((("modelled here", "C0"), ("the paper", "0.75"))):
             heights = [each[2 * panel + side] for each in ratios.values()]
             axes.barh([place + 0.4 * side - 0.2 for place in places], heights, 0.4, label=label, color=colour)
         axes.set_yticks(places, list(ratios))
