@@ -110,6 +110,8 @@ def _row_order(nest: Nest) -> str:
     order = nest.part.order
     if order.name == value.LENGTH:
         return f", with rows sorted by length within runs of {order.number:,}"
+    if order.name == value.PIECES:
+        return f", with rows sorted anew in each block of columns, within runs of {order.number:,}"
     if order.name == value.NEAR:
         return f", with rows reordered to share columns with the {order.number:,} before"
     return ""

@@ -77,6 +77,8 @@ def _value(number: int, nest: Nest, argument: Argument) -> str:
             return f"(intptr_t)keep(b, expand_mode(b->matrix, {argument.number}))"
         case Field.QUEUE:
             return f"{number} * LINE"
+        case Field.PRIVATE if nest.in_pieces:
+            return f"reserve_scratch(b, {part}.count * {nest.splits[nest.part.loops[0].axis.index]})"
         case Field.PRIVATE:
             sizes = (_size(nest, each, f"{part}.count") for each in nest.expression.output.indices)
             return f"reserve_scratch(b, {' * '.join(['INT64_C(1)', *sizes])})"

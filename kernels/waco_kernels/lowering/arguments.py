@@ -43,4 +43,6 @@ def _scratch_lengths(nest: Nest, rows: int) -> dict[Argument, int]:
     }
     if nest.private:
         lengths[Argument(Field.PRIVATE)] = math.prod(sizes[index] for index in nest.expression.output.indices)
+    if nest.in_pieces:
+        lengths[Argument(Field.PRIVATE)] = rows * nest.splits[nest.part.loops[0].axis.index]
     return lengths

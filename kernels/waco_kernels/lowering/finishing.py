@@ -29,7 +29,8 @@ def is_watched(nest: Nest) -> bool:
 
 
 def needs_finishing(nest: Nest) -> bool:
-    return not nest.direct and (nest.private or is_watched(nest) or _epilogue(nest) != Total())
+    left = nest.private or is_watched(nest) or _epilogue(nest) != Total()
+    return left and not nest.direct and not nest.in_pieces
 
 
 def _epilogue(nest: Nest) -> Node:
@@ -41,18 +42,34 @@ def _epilogue(nest: Nest) -> Node:
 
 
 def flush_tile(scope: Scope, totals: list[tuple[Point, Value]]) -> None:
-    """Move a tile's sums to memory.
-
-    Those along a dense index are watched as one, or each would wait for the one before. Their sum is finite
-    only if they all are, and if it alone overflows, the call is redone for nothing.
-    """
+    """Move a tile's sums to memory."""
     nest = scope.nest
     together = bool(nest.expression.dense_indices) and not nest.expression.sparse_output
-    if together and nest.direct and is_watched(nest):
-        for lanes in sorted({total.lanes for _, total in totals}):
-            _watch(scope, _added([total for _, total in totals if total.lanes == lanes]))
+    if together and nest.direct:
+        _watch_together(scope, [total for _, total in totals])
     for point, total in totals:
         _flush(scope, point, total, watch=nest.direct and not together)
+
+
+def store_results(scope: Scope, totals: list[tuple[Point, Value]]) -> None:
+    """Make the results of whole sums that lie along the output's rows."""
+    _watch_together(scope, [total for _, total in totals])
+    for point, total in totals:
+        result = widen(evaluate(scope, _epilogue(scope.nest), point, total), point.lanes)
+        streams = scope.nest.part.stream and point.lanes == scope.vector
+        scope.code.add(Store(scope.output().at(_offset(scope, point)), result, streams))
+
+
+def panel_offset(scope: Scope, point: Point) -> Integer:
+    """In the panel where pieces are summed."""
+    row, dense = scope.nest.row, scope.nest.part.loops[-1].axis
+    return flatten([scope.coordinate(point, row).base, point.axes[dense].base], [scope.split(dense.index)])
+
+
+def _watch_together(scope: Scope, totals: list[Value]) -> None:
+    """Or each would wait for the one before. If their sum alone overflows, the call is redone for nothing."""
+    for lanes in sorted({total.lanes for total in totals}):
+        _watch(scope, _added([total for total in totals if total.lanes == lanes]))
 
 
 def _added(values: list[Value]) -> Value:
@@ -112,7 +129,9 @@ def _is_contiguous(scope: Scope, point: Point) -> bool:
 def _write(scope: Scope, point: Point, total: Value) -> None:
     nest, code = scope.nest, scope.code
     with ExitStack() as guard:
-        if not nest.expression.sparse_output:
+        if nest.in_pieces:
+            offset = panel_offset(scope, point)
+        elif not nest.expression.sparse_output:
             offset = _offset(scope, point, nest.private)
         elif nest.canonical:
             offset = point.position.base

@@ -10,6 +10,7 @@ from waco_kernels.ir.program import Assign
 from waco_kernels.ir.values import Binary, BitCount, Blank, Integer, Operator, Value, Variable, less, smaller
 from waco_kernels.lowering import ranges, staging
 from waco_kernels.lowering.finishing import flush_tile
+from waco_kernels.lowering.pieces import prefetch_sums, summed_apart
 from waco_kernels.lowering.reading import multiply
 from waco_kernels.lowering.scope import Point, Scope
 from waco_kernels.lowering.shuffling import Shuffled
@@ -71,6 +72,8 @@ def _sum_in_tile(state: _Descent) -> list[tuple[Point, Value]]:
     for loop in scope.nest.part.loops[state.depth :]:
         if scope.nest.is_output(loop.axis):
             outputs = spread(scope, loop, outputs, in_tile=True, stored=False)
+    if scope.nest.in_pieces and state.tile is None:
+        prefetch_sums(scope, outputs)
     tile = Tile(scope, len(outputs))
     _descend(replace(state, points=points, tile=tile))
     return [(point, tile.total(point.cell, point.lanes)) for point in outputs]
@@ -175,6 +178,8 @@ def _count(state: _Descent, loop: Loop) -> None:
         points = [point.bind(axis, Number(coordinate)) for point in state.points]
         if axis == Axis(nest.row) and nest.row_granule == 1:
             staging.prefetch_next_row(scope, points[0])
+        if nest.in_pieces:
+            staging.copy_blocks(scope, points[0])
         _enter(state, points)
 
 
@@ -195,9 +200,10 @@ def _count_blocks(state: _Descent, loop: Loop) -> None:
         points = [point.bind(loop.axis, Number(number)) for point in state.points]
         if is_tail:
             points = [replace(point, tails=point.tails | {index}) for point in points]
-        if state.depth == 0:
+        if state.depth == 0 and not scope.nest.in_pieces:
             staging.copy_panels(scope, points[0])
-        _enter(state, points)
+        with summed_apart(scope, points[0]) if scope.nest.in_pieces else ExitStack():
+            _enter(state, points)
 
     if not ranges.is_divided(scope, loop):
         if has_whole:

@@ -26,7 +26,7 @@ def lower(
     for number, nest in enumerate(nests):
         generality = general.possible(nest)
         for stage, emit, needed in (
-            (Stage.CLEAR, finishing.clear, not nest.direct and not nest.private),
+            (Stage.CLEAR, finishing.clear, not (nest.direct or nest.private or nest.in_pieces)),
             (Stage.COMPUTE, _compute, True),
             (Stage.FINISH, finishing.finish, finishing.needs_finishing(nest)),
         ):

@@ -86,7 +86,10 @@ def locate(scope: Scope, access: Access, point: Point) -> tuple[Buffer, list[Num
     """The array that an access reads, its coordinates there, and the sizes that `flatten` needs."""
     *leading, last = access.indices
     if access in scope.panels:
-        coordinates = [scope.coordinate(point, index) for index in leading]
+        coordinates = [
+            point.axes[Axis(index, INNER)] if scope.nest.in_pieces else scope.coordinate(point, index)
+            for index in leading
+        ]
         return scope.panels[access], [*coordinates, point.axes[Axis(last, INNER)]], [scope.split(last)]
     coordinates = [scope.coordinate(point, index) for index in access.indices]
     return scope.operand(access.name), coordinates, [scope.size(index) for index in access.indices[1:]]

@@ -171,6 +171,9 @@ class Scope:
         if not granule:
             return self.rank(point, index)
         rows = self.array(Field.ROWS, Scalar.INT32)
+        if self.nest.in_pieces:
+            block = point.axes[self.nest.part.levels[0].axis]
+            return lookup(rows, block.scaled(self.limit(index)).plus(self.rank(point, index)))
         if granule == 1:
             return lookup(rows, self.rank(point, index))
         if Axis(index) in point.axes:

@@ -5,7 +5,7 @@ import numpy as np
 from waco_kernels.ir.arguments import Field
 from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.program import SHARE, Copy, Prefetch
-from waco_kernels.ir.values import Integer
+from waco_kernels.ir.values import Integer, smaller
 from waco_kernels.lowering.generality import last_cover
 from waco_kernels.lowering.reading import flatten, locate, pooled_place
 from waco_kernels.lowering.scope import LINE, Point, Scope
@@ -47,6 +47,21 @@ def copy_panels(scope: Scope, point: Point) -> None:
         with code.count("row", 0, scope.size(rows)) as row:
             origin = flatten([row, point.axes[Axis(index, OUTER)].base * split], [scope.size(index)])
             code.add(Copy(panel.at(row * split), source.at(origin), scope.block(point, index)))
+
+
+def copy_blocks(scope: Scope, point: Point) -> None:
+    """Of each panel, only the rows that one block of the sparse operand reads, which then stay in L1."""
+    code = scope.code
+    for number, access in enumerate(copied(scope.nest)):
+        rows, index = access.indices
+        split, source = scope.split(index), scope.operand(access.name)
+        start = SHARE * scope.whole_lines(scope.size(rows) * split)
+        block = code.carve("block", source.element, scope.scratch(Field.PANEL, number), start)
+        scope.panels[access] = block
+        first = code.integer("first", point.axes[Axis(rows, OUTER)].base * scope.split(rows))
+        with code.count("row", 0, smaller(scope.split(rows), scope.size(rows) - first)) as row:
+            origin = flatten([first + row, point.axes[Axis(index, OUTER)].base * split], [scope.size(index)])
+            code.add(Copy(block.at(row * split), source.at(origin), scope.block(point, index)))
 
 
 def prefetch(scope: Scope, point: Point, level: int, position: Integer) -> None:

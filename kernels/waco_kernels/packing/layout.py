@@ -20,6 +20,7 @@ from waco_kernels.schedule.value import (
     MASK,
     NEAR,
     OUTER,
+    PIECES,
     SLOT,
     WHOLE,
     WINDOW,
@@ -30,7 +31,7 @@ from waco_kernels.schedule.value import (
 _AXES = (WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK)
 _POSITIONS = (Positions.EVERY, Positions.DISTINCT, Positions.NONZERO, Positions.PARENT)
 _RULES = ("", LONG, FILLED)
-_ORDERS = ("", LENGTH, NEAR)
+_ORDERS = ("", LENGTH, NEAR, PIECES)
 
 
 class LevelLayout(NamedTuple):

@@ -2,10 +2,11 @@
 #include "division.h"
 #include "methods/column_blocks.h"
 #include "methods/general.h"
+#include "methods/pieces.h"
 #include "methods/slices.h"
 #include "methods/whole_rows.h"
 
-static const packing_method *const METHODS[] = {&WHOLE_ROWS, &COLUMN_BLOCKS, &PADDED_SLICES, &COMPACT_SLICES, &GENERAL};
+static const packing_method *const METHODS[] = {&PIECES, &WHOLE_ROWS, &COLUMN_BLOCKS, &PADDED_SLICES, &COMPACT_SLICES, &GENERAL};
 
 enum { VALUES, ORIGINS, ROWS, CUTS, POINTERS, COORDINATES, MASKS };
 enum { MOST_ARRAYS = MOST_PARTS * (4 + 3 * MOST_LEVELS) };
@@ -25,7 +26,8 @@ static int list_arrays(packing_plan *plan, planned_array *arrays) {
         *next++ = (planned_array){p, CUTS, 0, 8, plan->team.tasks + 1, &part->cuts};
         if (plan->layout.origins) *next++ = (planned_array){p, ORIGINS, 0, 4, leaves, &part->origins};
         /* The lanes that pad the last slice look up a row too. */
-        if (granule) *next++ = (planned_array){p, ROWS, 0, 4, divide_up(part->count, granule) + SLACK, &part->rows};
+        const int64_t lists = part->layout->order == BY_PIECES ? part->levels[0].extent : 1;
+        if (granule) *next++ = (planned_array){p, ROWS, 0, 4, lists * divide_up(part->count, granule) + SLACK, &part->rows};
         for (int n = 0; n < part->layout->depth; n++) {
             const level_layout *layout = &part->layout->levels[n];
             packed_level *level = &part->levels[n];
@@ -157,7 +159,7 @@ static int fill_parts(void *context, int task) {
         expect_writes(part->origins, begin, end, sizeof(int32_t));
         expect_writes(part->levels[leaf].coordinates, begin, end, part->layout->levels[leaf].coordinate_bytes);
         if (part->method->fill(plan, part, task)) return NO_MEMORY;
-        if (granule)
+        if (granule && part->layout->order != BY_PIECES)
             for (int64_t n = divide_up(first_rank(part, task), granule); n * granule < last; n++)
                 part->rows[n] = part->list[n * granule];
         if (part->origins && part->values)

@@ -12,7 +12,7 @@ enum { MOST_LEVELS = 7, MOST_PARTS = 4 };
 enum { WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK };
 enum { EVERY, DISTINCT, NONZERO, PARENT };
 enum { ALL_ROWS, LONG_ROWS, FILLED_ROWS };
-enum { AS_GIVEN, BY_LENGTH, BY_NEARNESS };
+enum { AS_GIVEN, BY_LENGTH, BY_NEARNESS, BY_PIECES };
 
 typedef struct {
     int32_t mode, axis, split; /* The split is that of the mode, or 1. */

@@ -14,6 +14,7 @@ from waco_kernels.schedule.value import (
     LANES,
     MASK,
     OUTER,
+    PIECES,
     SLOT,
     WINDOW,
     Axis,
@@ -129,6 +130,11 @@ class Nest:
         levels = zip(self.part.levels, self.resolved_at, strict=True)
         complete = all(level.traits.full for level, depth in levels if depth < self.tile_depth)
         return complete and not self.private and all(self.is_output(loop.axis) for loop in outside)
+
+    @cached_property
+    def in_pieces(self) -> bool:
+        """Whether each block of columns has its own order of rows. Results are then summed in a panel."""
+        return self.part.order.name == PIECES
 
     @cached_property
     def private(self) -> bool:

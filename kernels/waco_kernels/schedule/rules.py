@@ -50,7 +50,7 @@ def check_part(nest: Nest) -> None:
 @lru_cache(maxsize=1024)
 def _first_fault(nest: Nest) -> str:
     """Later rules rely on the earlier ones."""
-    rules = (_coverage, _level_kinds, _derived_axes, _roles, _settings)
+    rules = (_coverage, _level_kinds, _derived_axes, _roles, _pieces, _settings)
     return next((fault for rule in rules for fault in rule(nest)), "")
 
 
@@ -203,6 +203,29 @@ def _roles(nest: Nest) -> Iterator[str]:
                     yield f"level {level.axis} can't be searched inside {axis}"
     if copies > _MOST_COPIES:
         yield "it unrolls too much: split the loop first"
+
+
+def _pieces(nest: Nest) -> Iterator[str]:
+    if not nest.in_pieces:
+        return
+    part, expression, i = nest.part, nest.expression, nest.row
+    k, j = part.levels[0].axis.index, part.loops[0].axis.index
+    dense = expression.dense_indices == (j,) and not expression.sparse_output
+    if not dense or expression.output.indices != (i, j) or not nest.alone:
+        yield "order=pieces needs a single part, a row-major dense result, and its dense index outermost"
+    levels = f"{k}.1:U,{i}.1:C,{k}.slot:R,{i}.0:U,{k}.0:S"
+    loops = f"{j}.1,{k}.1,{i}.1,{k}.slot,{i}.0,{j}.0"
+    if (
+        ",".join(f"{level.axis}:{level.kind}" for level in part.levels) != levels
+        or ",".join(str(loop.axis) for loop in part.loops) != loops
+        or part.parallel not in (None, part.loops[0])
+        or not all(loop.static for loop in part.loops[-2:])
+        or part.prefetch
+    ):
+        yield (
+            f"order=pieces needs levels={levels} loops={loops}, "
+            "with only the first loop parallel, the last two unrolled or lanes, and no prefetch"
+        )
 
 
 def _settings(nest: Nest) -> Iterator[str]:

@@ -17,7 +17,7 @@ WHOLE, OUTER, INNER = "", "1", "0"
 SLOT, WINDOW, DIAGONAL, MASK = "slot", "window", "diagonal", "mask"
 SERIAL, PARALLEL, UNROLLED, LANES = "serial", "parallel", "unrolled", "lanes"
 LONG, FILLED = "long", "filled"
-LENGTH, NEAR = "length", "near"
+LENGTH, NEAR, PIECES = "length", "near", "pieces"
 REPEATED, MIRRORED = "repeated", "mirrored"
 # A part's optional settings, in the order of its text.
 RULES, NUMBERS = ("rows", "order"), ("chunk", "prefetch")
@@ -177,7 +177,9 @@ class Part(_HashedOnce):
         _require(0 <= self.chunk <= _LARGEST, f"a chunk goes up to {_LARGEST}")
         _require(0 <= self.prefetch <= 32, "prefetch looks at most 32 positions ahead")
         _require(self.rows.name in ("", LONG, FILLED), "rows are selected by long:N or filled:PERCENT")
-        _require(self.order.name in ("", LENGTH, NEAR), "rows are ordered by length:N or near:N")
+        _require(
+            self.order.name in ("", LENGTH, NEAR, PIECES), "rows are ordered by length:N, near:N or pieces:N"
+        )
         _require(self.values in ("", REPEATED, MIRRORED), "values are repeated or mirrored")
         for rule in (self.rows, self.order):
             _require(not rule.name or 1 <= rule.number < 2**31, f"{rule.name} needs a number from 1 to 2^31")

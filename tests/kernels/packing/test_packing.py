@@ -85,7 +85,9 @@ def read_back(parts, packed):
                     if index in axes
                     else axes[f"{index}.1"] * nest.splits[index] + axes[f"{index}.0"]
                 )
-            if index == nest.row and nest.row_granule:
+            if index == nest.row and nest.in_pieces:
+                mode = part.arguments[ROWS][axes[str(nest.part.levels[0].axis)] * part.rows + mode]
+            elif index == nest.row and nest.row_granule:
                 mode = part.arguments[ROWS][mode // nest.row_granule] + mode % nest.row_granule
             modes.append(mode)
         entries.append([*modes, values[values != 0]])

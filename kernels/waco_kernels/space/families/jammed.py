@@ -2,13 +2,27 @@
 
 from typing import Any
 
-from waco_kernels.schedule.value import FILLED, LONG, SLOT, UNROLLED, Axis, Level, Loop, Part, Rule, Schedule
+from waco_kernels.schedule.value import (
+    FILLED,
+    LANES,
+    LONG,
+    PIECES,
+    SLOT,
+    UNROLLED,
+    Axis,
+    Level,
+    Loop,
+    Part,
+    Rule,
+    Schedule,
+)
 from waco_kernels.space.families.frame import (
     BITS,
     THREADS,
     Family,
     Frame,
     Settings,
+    chunk,
     counted,
     divided,
     inner,
@@ -68,6 +82,56 @@ def _columns(frame: Frame, settings: Settings) -> Schedule:
     return schedule(settings, blocks, *_slice_parts(frame, settings | rest))
 
 
+def _pieces(frame: Frame, settings: Settings) -> Schedule:
+    """Blocks of so many KiB of the dense operand stay in L1, while slices of the rows' pieces add them up."""
+    (i, k), (j,), height = frame.sparse, frame.dense, int(settings["height"])
+    width, vectors = frame.problem.width or 0, max(1, frame.unit.registers // 2 // height)
+    # Threads divide the panels, so there are at least two.
+    columns = max(2, frame.vector * min(vectors, 4, -(-width // (2 * frame.vector))))
+    block = max(2, 1024 * int(settings["block"]) // (columns * frame.problem.dtype.itemsize))
+    slot = Axis(k, SLOT)
+    levels = (
+        Level(outer(k), "U"),
+        Level(outer(i), "C", 16),
+        Level(slot, "R"),
+        Level(inner(i), "U"),
+        Level(inner(k), "S", 8),
+    )
+    loops = (
+        divided(settings, outer(j)),
+        Loop(outer(k)),
+        Loop(outer(i)),
+        counted(slot, UNROLLED, settings["unroll"]),
+        Loop(inner(i), UNROLLED),
+        Loop(inner(j), LANES),
+    )
+    part = Part(
+        levels,
+        loops,
+        ((i, height), (j, columns), (k, block)),
+        order=Rule(PIECES, 4096),
+        chunk=chunk(settings, 1),
+        stream=settings["stream"] == "yes",
+        copy=True,
+        shuffle=settings["shuffle"] == "yes",
+    )
+    return schedule(settings, part)
+
+
+_PIECES = Family(
+    "pieces",
+    1,
+    (
+        THREADS,
+        knob("height", "2*3 4"),
+        knob("block", "32*2 24 40 256"),
+        knob("unroll", "2*2 1"),
+        knob("stream", "no*3 yes"),
+        knob("shuffle", "yes*3 no"),
+    ),
+    _pieces,
+    ("",),
+)
 _JAMMED = (
     Family(
         "slices",
@@ -103,4 +167,5 @@ _JAMMED = (
 
 def jammed_families(frame: Frame) -> tuple[Family, ...]:
     suits = frame.owns_rows and not takes_dots(frame) and not frame.problem.expression.sparse_output
-    return _JAMMED if suits else ()
+    panelled = frame.problem.expression.output.indices == (frame.sparse[0], *frame.dense[-1:])
+    return (*_JAMMED, *([_PIECES] if panelled and len(frame.dense) == 1 else [])) if suits else ()
