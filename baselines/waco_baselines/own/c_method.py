@@ -57,7 +57,7 @@ class CMethod:
         # C++ takes a definition with other arguments for an overload, and mangles its name.
         if library.path.is_file() and f"_Z{len(function)}{function}".encode() in library.path.read_bytes():
             raise InputError(
-                f"{self.file.path}: {function} has other arguments than in `waco methods header`"
+                f"{self.file.path}: {function} has other arguments than in `waco methods --header`"
             )
         return False
 

@@ -64,7 +64,7 @@ class LibraryMethod:
         functions = [f"waco_{name}" for name in OPERATIONS]
         if not any(hasattr(code, name + suffix) for name in functions for suffix in ("", _FLOAT64)):
             raise InputError(
-                f"{path} exports none of {', '.join(functions)}; define one as `waco methods header` "
+                f"{path} exports none of {', '.join(functions)}; define one as `waco methods --header` "
                 "declares it, or call the library from a .c or .cpp file"
             )
         return code

@@ -27,7 +27,12 @@ JOBS = {
         "merge": "shards/1 shards/2 --out results/wide",
         "doctor": "--threads 1,2",
     },
-    "Track changes": {"compare": "main HEAD --ops spmv", "reproduce": "results/mine --corpus matrices/"},
+    "Track changes": {
+        "compare": "main HEAD --ops spmv",
+        "history": "v1..HEAD --method-file bench/spmv.cpp --build make",
+        "bisect": "v1 HEAD --method-file bench/spmv.cpp --build make",
+        "reproduce": "results/mine --corpus matrices/",
+    },
     "Train the cost model": {
         "collect": "matrices/ --minutes 20 --out samples",
         "train": "samples --corpus matrices/ --out models",

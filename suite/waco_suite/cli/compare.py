@@ -1,16 +1,16 @@
 """`waco compare`: whether NEW is slower than OLD."""
 
 import json
-import traceback
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from waco_kernels.errors import CompilerError, InputError
+from waco_kernels.errors import InputError
 from waco_suite import options
+from waco_suite.cli import revisions
 from waco_suite.cli.terminal import print_table
-from waco_suite.options import argument, count, flag, option
+from waco_suite.options import argument, flag
 
 _FOR_RUNS = ("old", "new", "fail_above", "fail_tuning_above", "markdown", "as_json")
 
@@ -20,14 +20,15 @@ def command(
     old: Annotated[str, argument("OLD", "A folder from waco bench, or a git revision.")],
     new: Annotated[str, argument("NEW", "Another of the same kind.")],
     sources: options.Sources = None,
-    fail_above: Annotated[str, option("PERCENT", "The slowdown of a call that matters.")] = "5%",
-    fail_tuning_above: Annotated[str, option("PERCENT", "The slowdown of tuning that matters.")] = "25%",
+    fail_above: revisions.FailAbove = "5%",
+    fail_tuning_above: revisions.FailTuningAbove = "25%",
     ops: options.Ops = options.ALL_OPS,
     threads: options.Threads = None,
     dtype: options.Dtypes = "float32",
-    repo: Annotated[Path, option("DIR", "A folder of the git repository.")] = Path(),
-    method_file: options.MethodFiles = None,
-    pairs: Annotated[int, count("The most pairs of processes for a case in doubt.", least=8)] = 24,
+    repo: revisions.Repo = Path(),
+    method_file: revisions.MethodFile = None,
+    build: revisions.Build = None,
+    pairs: revisions.Pairs = 24,
     seed: options.Seed = 0,
     timeout: options.Timeout = 600.0,
     cc: options.Compiler = None,
@@ -39,39 +40,25 @@ def command(
 
     Exits with 0 for no regression, 1 for a regression, 2 for an error and 3 if it is too noisy to tell.
     """
+    given = dict(locals())
     from waco_suite.compare import findings
     from waco_suite.store.runs import HEADER
 
     if markdown and as_json:
         raise InputError("give --markdown or --json, not both")
-    if len(method_file or []) > 1:
-        raise InputError("waco compare takes one --method-file, a file of the repository")
-    in_calls = options.percentage("--fail-above", fail_above)
-    thresholds = findings.Thresholds(in_calls, options.percentage("--fail-tuning-above", fail_tuning_above))
-    try:
+    thresholds = revisions.thresholds(given)
+    with revisions.telling_errors():
         if any(Path(side, HEADER).exists() for side in (old, new)):
             from waco_suite.compare.runs import compare_runs
 
             _refuse_options_for_revisions(context)
             comparison = compare_runs(Path(old), Path(new), thresholds)
         else:
-            from waco_kernels.notation.problem import Problem
             from waco_suite.compare.checkout import Revision
-            from waco_suite.compare.revisions import Plan, compare_revisions
-            from waco_suite.corpus.sources import resolve
-            from waco_suite.store.records import Case
+            from waco_suite.compare.revisions import compare_revisions
 
-            before, after = Revision.find(repo, old), Revision.find(repo, new)
-            cases = {
-                Case(Problem.parse(op, kind).label, kind, count): None
-                for op in options.split_list("--ops", ops)
-                for kind in options.split_list("--dtype", dtype)
-                for count in options.thread_counts(threads, cc)
-            }
-            within = _within(after.repository, repo / method_file[0]) if method_file else None
-            patterns = resolve(sources or [], corpus)
-            plan = Plan(patterns, list(cases), thresholds, pairs, within, seed, timeout, cc)
-            comparison = compare_revisions(before, after, plan)
+            before, after = (Revision.find(repo, name, or_run=True) for name in (old, new))
+            comparison = compare_revisions(before, after, revisions.make_plan(given, after.repository))
         if as_json:
             print(json.dumps(findings.record(comparison), indent=1))
         elif markdown:
@@ -85,12 +72,6 @@ def command(
                 print(findings.conclusion(comparison))
         if comparison.errors:
             raise InputError(findings.conclusion(comparison).removeprefix("Error: "))
-    except (InputError, CompilerError, OSError):
-        raise
-    except Exception:
-        # Python's own status for this would be 1, which a caller would take for a regression.
-        traceback.print_exc()
-        raise typer.Exit(findings.ERROR) from None
     raise typer.Exit(comparison.status)
 
 
@@ -100,10 +81,3 @@ def _refuse_options_for_revisions(context: typer.Context) -> None:
         if name not in _FOR_RUNS and value and origin and origin.name == "COMMANDLINE":
             what = "a SOURCE" if name == "sources" else f"--{name.replace('_', '-')}"
             raise InputError(f"{what} is for revisions; run folders are compared as they were measured")
-
-
-def _within(repository: Path, file: Path) -> Path:
-    try:
-        return (file.parent.resolve() / file.name).relative_to(repository)
-    except ValueError:
-        raise InputError(f"--method-file {file} is outside the repository {repository}") from None

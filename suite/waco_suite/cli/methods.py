@@ -17,12 +17,22 @@ app = typer.Typer(rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
-def show(context: typer.Context, as_json: options.Json = False) -> None:
+def show(
+    context: typer.Context,
+    header: Annotated[
+        bool, options.flag("--header", "Print the C header for a method that you build.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
     """List the methods, with their operations and what each needs."""
     if context.invoked_subcommand:
         return
     from waco_baselines import registry
+    from waco_baselines.own import calling
 
+    if header:
+        print(json.dumps({"header": calling.header()}) if as_json else calling.header().rstrip())
+        return
     listings = registry.listings()
     if as_json:
         described = {one.name: asdict(one) | {"available": one.unavailable is None} for one in listings}
@@ -39,14 +49,6 @@ def show(context: typer.Context, as_json: options.Json = False) -> None:
         kind = "\n".join(word for word, holds in kinds.items() if holds)
         rows.append((one.name, " ".join(one.operations), kind, "\n".join(lines)))
     print_table("Methods", ("name", "operations", "kind", "what it is"), rows)
-
-
-@app.command()
-def header() -> None:
-    """Print the C header against which a shared library is built for --method-file."""
-    from waco_baselines.own import calling
-
-    print(calling.header(), end="")
 
 
 @app.command()

@@ -4,7 +4,7 @@ import math
 import re
 import statistics
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, field
 from typing import Any, Literal
 
 from waco_suite.compare.statistics import Change, Verdict
@@ -17,11 +17,11 @@ Aspect = Literal["kernel", "choice", "tuning"]
 NO_REGRESSION, REGRESSION, ERROR, TOO_NOISY = range(4)
 
 FORMAT = "waco-comparison"
-VERSION = 1
+VERSION = 2
 HEADER = ("pattern", "operation", "method", "of", "OLD", "NEW", "change", "95% interval", "pairs", "verdict")
 _MOST_ROWS, _MOST_ERRORS = 60, 20
-_URGENCY = ("slower", "unclear", "faster", "same")
-_WORDS = {"same": "no change", "unclear": "unclear"}
+_URGENCY = ("slower", "unclear", "faster", "small", "same")
+_WORDS = {"same": "no change", "small": "small change", "unclear": "unclear"}
 _CHOICES = {"slower": "worse", "faster": "better"}
 
 
@@ -63,7 +63,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`errors` name the cases that vanished or broke. `notes` are what else a reader should know."""
+    """`errors` name the cases that vanished or broke. `notes` are what else a reader should know.
+
+    `origins` has the commit and the libraries of "old" and "new", where they are revisions.
+    """
 
     old: str
     new: str
@@ -71,6 +74,7 @@ class Comparison:
     findings: tuple[Finding, ...]
     errors: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    origins: dict[str, Any] = field(default_factory=dict)
 
     def having(self, verdict: Verdict) -> list[Finding]:
         return [finding for finding in self.findings if finding.verdict == verdict]
@@ -93,7 +97,7 @@ def conclusion(comparison: Comparison) -> str:
         more = len(comparison.errors) - 1
         return f"Error: {comparison.errors[0]}" + (f" (and {more} more)" if more else "")
     if comparison.status == REGRESSION:
-        first, *others = _by_urgency(comparison.having("slower"))
+        first, *others = by_urgency(comparison.having("slower"))
         worst = f"{_verdict(first)}, {percent(first.change.ratio)}, for {first.subject}"
         return f"Regression: {worst}" + (f", and {len(others)} more." if others else ".")
     if comparison.status == TOO_NOISY:
@@ -103,20 +107,24 @@ def conclusion(comparison: Comparison) -> str:
             f"with intervals up to {percent(max(finding.change.interval[1] for finding in unclear))}."
         )
     call, tuning = (f"{100 * share:g}%" for share in astuple(comparison.thresholds))
-    return f"No regression above {call} in a call or {tuning} in tuning."
+    passed = f"No regression above {call} in a call or {tuning} in tuning."
+    if not (small := by_urgency(comparison.having("small"))):
+        return passed
+    largest = f"{percent(small[0].change.ratio)}, for {small[0].subject}"
+    return f"{passed} A small change: {largest}" + (f", and {len(small) - 1} more." if small[1:] else ".")
 
 
 def rows(comparison: Comparison) -> list[tuple[str, ...]]:
     """All the findings in order or, if they are too many to read, the most urgent."""
     findings = comparison.findings
-    return [*map(_row, findings if len(findings) <= _MOST_ROWS else _by_urgency(findings)[:_MOST_ROWS])]
+    return [*map(_row, findings if len(findings) <= _MOST_ROWS else by_urgency(findings)[:_MOST_ROWS])]
 
 
 def remarks(comparison: Comparison) -> list[str]:
     lines = list(comparison.notes)
     if (hidden := len(comparison.findings) - _MOST_ROWS) > 0:
         lines.append(f"{hidden} less urgent findings are left out; --json has them all.")
-    for finding in _by_urgency(comparison.having("slower"))[:_MOST_ERRORS]:
+    for finding in by_urgency(comparison.having("slower"))[:_MOST_ERRORS]:
         old, new = (" or ".join(side) for side in (finding.old_schedules, finding.new_schedules))
         if finding.aspect == "kernel" and old:
             lines.append(f"{finding.subject} is slower under {old}")
@@ -146,9 +154,10 @@ def record(comparison: Comparison) -> dict[str, Any]:
         "status": comparison.status,
         "conclusion": conclusion(comparison),
         "thresholds": asdict(comparison.thresholds),
+        "origins": comparison.origins,
         "errors": comparison.errors,
         "notes": comparison.notes,
-        "findings": [_finding_record(finding) for finding in comparison.findings],
+        "findings": [finding_record(finding) for finding in comparison.findings],
     }
 
 
@@ -156,7 +165,13 @@ def percent(ratio: float) -> str:
     return f"{ratio - 1:+.1%}" if math.isfinite(ratio) else units.MISSING
 
 
-def _finding_record(finding: Finding) -> dict[str, Any]:
+def figures(finding: Finding) -> tuple[str, str, str]:
+    """The change, its interval and the count of pairs."""
+    change = finding.change
+    return percent(change.ratio), " to ".join(map(percent, change.interval)), str(len(finding.pairs))
+
+
+def finding_record(finding: Finding) -> dict[str, Any]:
     subject, change = finding.subject, finding.change
     low, high = change.interval
     return {
@@ -175,7 +190,7 @@ def _finding_record(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _by_urgency(findings: Sequence[Finding]) -> list[Finding]:
+def by_urgency(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda each: (_URGENCY.index(each.verdict), -abs(each.change.centre)))
 
 
@@ -190,8 +205,7 @@ def _row(finding: Finding) -> tuple[str, ...]:
     old = statistics.median(before for before, _ in finding.pairs)
     what = subject.matrix, str(subject.case), subject.method, finding.aspect
     times = units.duration(old), units.duration(old * change.ratio)
-    figures = percent(change.ratio), " to ".join(map(percent, change.interval)), str(len(finding.pairs))
-    return *what, *times, *figures, _verdict(finding)
+    return *what, *times, *figures(finding), _verdict(finding)
 
 
 def _markdown_table(table: Sequence[Sequence[str]]) -> str:

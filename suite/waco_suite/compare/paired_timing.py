@@ -5,7 +5,7 @@ import os
 import random
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,18 +13,20 @@ from typing import Any
 import numpy as np
 
 from waco_baselines.own import MethodFile
+from waco_baselines.own.libraries import library_hashes
 from waco_kernels.measure import timer
 from waco_kernels.measure.operands import seeded_operands, seeded_values
 from waco_kernels.measure.reference import Reference
 from waco_kernels.notation.problem import Problem
 from waco_kernels.tensor.sparse import Sparse
+from waco_suite.compare.strays import OwnLibraries
 from waco_suite.store.records import Case
 from waco_suite.workers.rounds import Timed, take_turns
 from waco_suite.workers.supervisor import Worker, worker_environment
 from waco_suite.workers.verification import REMEMBERS, remembers
 
 _STEPS = {"load": "loading", "tune": "tuning", "build": "building", "time": "timing"}
-_STEPS |= dict.fromkeys(("check", "check_again", "time_scaled"), "checking")
+_STEPS |= dict.fromkeys(("check", "check_again", "time_scaled", "libraries"), "checking")
 
 # Where arrays fall in the caches moves a kernel by a few percent, so each process tries several places.
 _PLACEMENTS = 3
@@ -38,12 +40,17 @@ class Side:
     With no folder, it is the installed `waco`.
 
     Each side has its own kernel `cache`, since a change to how kernels are built may leave their keys alone.
+    `packages` holds what its build installed. A `borrowed` method file is the working tree's.
+    `libraries` gathers the hashes of those that its workers load.
     """
 
     code: Path | None
     cache: Path
     method_file: MethodFile | None = None
-    working_tree: Path | None = None
+    own_libraries: OwnLibraries | None = None
+    packages: Path | None = None
+    borrowed: bool = False
+    libraries: dict[str, str] = field(default_factory=dict)
 
     def cached_files(self) -> int:
         return sum(len(files) for _, _, files in os.walk(self.cache))
@@ -64,7 +71,8 @@ class SideWorker(Worker):
         variables = {**worker_environment(threads), **environment, "WACO_CACHE_DIR": str(side.cache)}
         super().__init__(Path(__file__).with_name("worker.py"), variables, side.code)
         self.side, self._timeout = side, timeout
-        self.send(("start", (timer.__file__, side.code, side.method_file, side.working_tree)))
+        working_tree = side.own_libraries and side.own_libraries.working_tree
+        self.send(("start", (timer.__file__, side.code, side.method_file, working_tree, side.packages)))
 
     def await_start(self) -> None:
         self._answer()
@@ -74,6 +82,12 @@ class SideWorker(Worker):
         self.resume(_STEPS[request])
         self.send((request, arguments))
         return self._answer()
+
+    def check_libraries(self) -> None:
+        """A stray library is the user's mistake, and no fault of a revision's."""
+        if self.side.own_libraries:
+            self.side.own_libraries.check_loaded(loaded := self.ask("libraries"))
+            self.side.libraries.update(library_hashes(loaded))
 
     def _answer(self) -> Any:
         outcome = self.receive(self._timeout)
@@ -105,6 +119,8 @@ class PairedTiming:
         self._reference = Reference(problem, sparse, operands)
         self._new_values = seeded_operands(problem, sparse, seed + 1)
         self._new_reference = Reference(problem, sparse, self._new_values)
+        self.bytes = sum(array.nbytes for array in (*sparse.coordinates, sparse.values, *operands))
+        self.bytes += math.prod(problem.output_shape(sparse)) * problem.dtype.itemsize
         self._shuffler = random.Random(f"{seed} {case} {pattern.shape}")
 
     def load(self, worker: SideWorker) -> bool:
@@ -114,16 +130,19 @@ class PairedTiming:
     def tune(self, worker: SideWorker) -> Tuned:
         cached = worker.side.cached_files()
         schedule, seconds, result = worker.ask("tune")
+        worker.check_libraries()
         _verify(worker, self._reference, result)
         return Tuned(schedule, seconds if worker.side.cached_files() == cached else None)
 
     def race(self, arms: Sequence[Arm]) -> dict[Arm, list[float]]:
         """The verified seconds of each arm's call, round by round."""
         times: dict[Arm, list[float]] = {arm: [] for arm in arms}
+        workers = dict.fromkeys(worker for worker, _ in times)
+        budget = _PLACEMENT_SECONDS * max(1, len(workers) / 2)
         for _ in range(_PLACEMENTS):
-            for worker in dict.fromkeys(worker for worker, _ in times):
+            for worker in workers:
                 worker.ask("build", [schedule for owner, schedule in times if owner is worker])
-            rounds = take_turns(times, _take_turn, self._shuffler, *_ROUNDS, _PLACEMENT_SECONDS)
+            rounds = take_turns(times, _take_turn, self._shuffler, *_ROUNDS, budget)
             for arm, samples in rounds.items():
                 times[arm] += (sample.seconds for sample in samples)
         for worker, schedule in times:

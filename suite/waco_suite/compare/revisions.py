@@ -2,27 +2,24 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
-from waco_baselines.own import MethodFile
-from waco_kernels.errors import InputError
-from waco_kernels.notation.problem import Problem
 from waco_kernels.tensor.sparse import Sparse
-from waco_suite.compare.checkout import Revision, check_out
-from waco_suite.compare.findings import Aspect, Comparison, Finding, Subject, Thresholds
+from waco_suite.compare.building import BuildFailure
+from waco_suite.compare.checkout import Revision
+from waco_suite.compare.findings import Aspect, Comparison, Finding, Subject
 from waco_suite.compare.paired_timing import Arm, Failure, PairedTiming, Side, SideWorker, Tuned, paired
+from waco_suite.compare.plan import Plan
+from waco_suite.compare.sides import open_side
 from waco_suite.compare.statistics import SHORTEST_TUNING, SequentialTest
 from waco_suite.corpus.source import Source
 from waco_suite.store.paths import without_paths
-from waco_suite.store.records import Case
 from waco_suite.workers.progress import Progress
 
 # Tunings that compiled a kernel aren't counted, so the tuning time may need this many more pairs.
 _SPARE_PAIRS = 8
-
-_LONGEST_TIMEOUT = 86_400
+_FAILS_ON_OLD = "fails on OLD"
 
 
 class CaseComparison:
@@ -33,14 +30,21 @@ class CaseComparison:
 
     ASPECTS: tuple[Aspect, ...] = ("kernel", "choice", "tuning")
 
-    def __init__(self, subject: Subject, pattern: Sparse, plan: "Plan") -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        pattern: Sparse,
+        plan: Plan,
+        tests: Mapping[Aspect, SequentialTest] | None = None,
+    ) -> None:
         self.subject, self.error, self.note = subject, "", ""
         self._timing = PairedTiming(pattern, subject.case, plan.seed)
         self._pairs_left, questions = plan.most_pairs + _SPARE_PAIRS, plan.size * len(self.ASPECTS)
-        self._tests = {
+        tests = tests or {
             aspect: SequentialTest(plan.thresholds.of(aspect), questions, plan.most_pairs)
             for aspect in self.ASPECTS
         }
+        self._tests = {key if key in self.ASPECTS else "choice": test for key, test in tests.items()}
         self._choices: list[tuple[str, str]] = []
         self._old_failure = ""
 
@@ -91,12 +95,12 @@ class CaseComparison:
         """The commit that mends a case must be able to pass."""
         if self._timing.load(new):
             self._timing.race([(new, self._timing.tune(new).schedule)])
-        self.note = f"{self.subject} fails on OLD, and is not compared: {self._old_failure}"
+        self.note = f"{self.subject} {_FAILS_ON_OLD}, and is not compared: {self._old_failure}"
         self._old_failure = ""
 
     def _measure(self, old: SideWorker, new: SideWorker) -> None:
         pairs: dict[Aspect, tuple[Arm, Arm]] = {}
-        if self._wants("choice") or self._wants("tuning"):
+        if self._wants("choice") or self._wants("tuning") or not self._choices:
             before, after = self._tune(old, new)
             pairs["choice"] = ((new, before.schedule), (new, after.schedule))
         pinned = self._choices[0][0]
@@ -140,39 +144,7 @@ class OwnCaseComparison(CaseComparison):
         self._race({"choice": ((old, None), (new, None))})
 
 
-@dataclass(frozen=True)
-class Plan:
-    """`method_file` is a path within the repository."""
-
-    sources: Sequence[Source]
-    cases: Sequence[Case]
-    thresholds: Thresholds
-    most_pairs: int
-    method_file: Path | None
-    seed: int
-    timeout: float
-    compiler: str | None
-
-    def __post_init__(self) -> None:
-        if self.timeout > _LONGEST_TIMEOUT:
-            raise InputError(f"--timeout must be at most {_LONGEST_TIMEOUT}, not {self.timeout:g}")
-        if not self.size:
-            ops = ", ".join(dict.fromkeys(case.op for case in self.cases))
-            raise InputError(
-                f"{ops} applies to none of the sources: mttkrp takes tensors, the others matrices"
-            )
-
-    def cases_of(self, order: int) -> list[Case]:
-        return [case for case in self.cases if Problem.parse(case.op).order == order]
-
-    @property
-    def size(self) -> int:
-        return sum(len(self.cases_of(source.order)) for source in self.sources)
-
-
 def compare_revisions(old: Revision, new: Revision, plan: Plan) -> Comparison:
-    for revision in (old, new):
-        _require_code(revision, plan.method_file)
     notes = [
         f"{revision} is compared as committed, without the changes in the working tree."
         for revision in dict.fromkeys((old, new))
@@ -181,11 +153,11 @@ def compare_revisions(old: Revision, new: Revision, plan: Plan) -> Comparison:
     findings, errors = [], []
     with Progress() as progress, contextlib.ExitStack() as held:
         sides = {}
-        for revision in progress.track("Building the revisions", (old, new)):
+        for revision in progress.track("Building the revisions", dict.fromkeys((old, new))):
             progress.show(str(revision))
-            code = held.enter_context(check_out(revision, build=plan.method_file is None))
-            file = MethodFile.read(code / plan.method_file) if plan.method_file else None
-            sides[revision] = Side(code, code.with_name("kernels"), file, revision.repository)
+            sides[revision] = held.enter_context(open_side(revision, plan))
+            if sides[revision].borrowed:
+                notes.append(f"{revision} has no {plan.method_file}, and uses the working tree's.")
         for source in progress.track("Timing them in turns", plan.sources):
             progress.show(source.name)
             for one in _compare_cases(source, sides[old], sides[new], plan):
@@ -193,8 +165,27 @@ def compare_revisions(old: Revision, new: Revision, plan: Plan) -> Comparison:
                 errors += [without_paths(one.error)] if one.error else []
                 notes += [without_paths(one.note)] if one.note else []
     if not findings and not errors:
-        errors.append("no case could be compared")
-    return Comparison(str(old), str(new), plan.thresholds, tuple(findings), tuple(errors), tuple(notes))
+        ops = ", ".join(dict.fromkeys(case.op for case in plan.cases))
+        failure = next((note for note in notes if _FAILS_ON_OLD in note), None)
+        errors.append(
+            f"no case could be compared: {failure or f'{plan.method} supports none of {ops} in OLD'}"
+        )
+    origins = {
+        label: {"commit": revision.commit, "libraries": sides[revision].libraries}
+        for label, revision in (("old", old), ("new", new))
+    }
+    found = tuple(findings), tuple(errors), tuple(notes)
+    return Comparison(str(old), str(new), plan.thresholds, *found, origins)
+
+
+def follow(
+    subject: Subject, tests: Mapping[Aspect, SequentialTest], old: Side, new: Side, plan: Plan
+) -> CaseComparison:
+    """One case alone, until these tests are settled or a side fails."""
+    pattern = next(source for source in plan.sources if source.name == subject.matrix).load()
+    one = (OwnCaseComparison if plan.method_file else CaseComparison)(subject, pattern, plan, tests)
+    _settle([one], old, new, plan)
+    return one
 
 
 @contextlib.contextmanager
@@ -207,29 +198,24 @@ def fresh_pair(
             try:
                 worker.await_start()
             except Failure as failure:
-                raise InputError(f"{label} failed {failure}") from None
+                raise BuildFailure(f"{label} failed {failure}") from None
         yield one, other
-
-
-def _require_code(revision: Revision, method_file: Path | None) -> None:
-    if method_file is not None:
-        if not revision.holds(method_file.as_posix()):
-            raise InputError(f"{revision} has no file {method_file}")
-    elif not (revision.holds("setup.py") and revision.holds("waco/__init__.py")):
-        raise InputError(f"{revision} is not a revision of waco-bench; name your method with --method-file")
 
 
 def _compare_cases(source: Source, old: Side, new: Side, plan: Plan) -> Iterator[CaseComparison]:
     """A pair of processes serves one matrix, and all its cases that are still in doubt."""
     pattern = source.load()
     kind = OwnCaseComparison if plan.method_file else CaseComparison
-    method = plan.method_file.stem if plan.method_file else "waco"
     cases = sorted(plan.cases_of(pattern.order), key=lambda case: case.threads)
-    for threads, group in itertools.groupby(cases, key=lambda case: case.threads):
-        compared = [kind(Subject(source.name, case, method), pattern, plan) for case in group]
-        while waiting := [one for one in compared if one.open]:
-            with fresh_pair(old, new, threads, plan.timeout, plan.compiler) as workers:
-                for one in waiting:
-                    if not one.measure_pair(*workers):
-                        break
+    for _, group in itertools.groupby(cases, key=lambda case: case.threads):
+        compared = [kind(Subject(source.name, case, plan.method), pattern, plan) for case in group]
+        _settle(compared, old, new, plan)
         yield from compared
+
+
+def _settle(compared: Sequence[CaseComparison], old: Side, new: Side, plan: Plan) -> None:
+    while waiting := [one for one in compared if one.open]:
+        with fresh_pair(old, new, waiting[0].subject.case.threads, plan.timeout, plan.compiler) as workers:
+            for one in waiting:
+                if not one.measure_pair(*workers):
+                    break

@@ -3,16 +3,18 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 from scipy.special import chdtri, stdtr, stdtrit
 
-Verdict = Literal["slower", "faster", "same", "unclear"]
+Verdict = Literal["slower", "faster", "small", "same", "unclear"]
 
 LEVEL = 0.01
 """The chance of any false "slower" in a whole comparison, before the size threshold lowers it further."""
+_CLEAR = 0.001
+"""The p-value under which a change below the threshold is called small, and not none."""
 SHORTEST_TUNING = 0.02
 """Shorter tuning counts as this many seconds, so that a millisecond's noise is no regression."""
 _LEAST_ERROR = 1e-3
@@ -81,10 +83,15 @@ def judge(change: Change, threshold: float, tests: int) -> Verdict:
     """A change must pass both the threshold, such as 0.05, and a test corrected for so many `tests`.
 
     "same" is a claim too: the estimate is within the threshold, and the interval rules out twice as much.
+    So is "small", where the change is clear all the same.
     """
     if abs(change.centre) > math.log1p(threshold) and change.p_value * tests < LEVEL:
         return "slower" if change.centre > 0 else "faster"
-    return "same" if rules_out(change, threshold) else "unclear"
+    return _harmless(change, threshold) if rules_out(change, threshold) else "unclear"
+
+
+def _harmless(change: Change, threshold: float) -> Verdict:
+    return "small" if change.p_value < _CLEAR and abs(change.centre) <= math.log1p(threshold) else "same"
 
 
 def rules_out(change: Change, threshold: float) -> bool:
@@ -121,16 +128,36 @@ class SequentialTest:
         if len(self.pairs) in points:
             return judge(self.change, self.threshold, self.questions * len(points))
         settled = len(self.pairs) >= FEWEST_PAIRS and rules_out(self.change, self.threshold)
-        return "same" if settled else "unclear"
+        return _harmless(self.change, self.threshold) if settled else "unclear"
 
     @property
     def open(self) -> bool:
-        """Whether to measure another pair: to settle a doubt, or to confirm what looks like a gain."""
+        """Whether to measure another pair: to settle a doubt, or to confirm what looks like a change."""
         if len(self.pairs) >= self.most:
             return False
         if self.verdict == "same":
-            return self.change.centre < -math.log1p(self.threshold) and self.change.interval[1] < 1
+            return abs(self.change.centre) > math.log1p(self.threshold) / 3 and self.change.p_value < 0.1
+        if self.verdict == "small":
+            return self.change.interval[1] > 1 + self.threshold
         return self.verdict == "unclear"
+
+
+@dataclass
+class SideTest(SequentialTest):
+    """On which side of the threshold a change lies: "slower" is above it, and "same" below."""
+
+    @property
+    def verdict(self) -> Verdict:
+        if len(self.pairs) < FEWEST_PAIRS:
+            return "unclear"
+        excess = replace(self.change, centre=self.change.centre - math.log1p(self.threshold))
+        if excess.p_value * self.questions >= LEVEL:
+            return "unclear"
+        return "slower" if excess.centre > 0 else "same"
+
+    @property
+    def open(self) -> bool:
+        return len(self.pairs) < self.most and self.verdict == "unclear"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ serves any commit. The operands, the timer and the check are the caller's, and n
 
 import os
 import runpy
+import site
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -117,13 +118,27 @@ class Project:
 class OwnMethod(Project):
     """A method file in a revision of the user's repository. The harness around it is the installed one."""
 
-    def __init__(self, root: Path, file: Any, working_tree: Path) -> None:
-        from waco_baselines.own import load_file
+    def __init__(self, root: Path, file: Any, working_tree: Path, packages: Path) -> None:
+        import scipy.sparse  # noqa: F401 (Its libraries are the harness's.)
 
-        self._root, self._working_tree = root, working_tree
+        from waco_baselines.own import load_file
+        from waco_baselines.own.libraries import loaded_libraries
+
+        self._root, self._home, self._working_tree = root, root.parent, working_tree
+        self._loaded = loaded_libraries
+        preloaded = {
+            Path(name).resolve() for name in os.environ.get("LD_PRELOAD", "").replace(":", " ").split()
+        }
+        self._not_the_methods = loaded_libraries() - preloaded
         # The user's packages may be installed from the working tree, and the revision's must hide them.
-        sys.path[:0] = [str(root), str(root / "src")]
+        usual = list(sys.path)
+        site.addsitedir(str(packages))
+        built = [folder for folder in sys.path if folder not in usual]
+        sys.path[:] = [*built, *(str(root / name) for name in ("", "src", "python")), *usual]
         self._method = load_file(file)
+
+    def libraries(self) -> set[Path]:
+        return self._loaded() - self._not_the_methods
 
     def load(self, matrix: Any, op: str, threads: int, operands: list[np.ndarray], shape: tuple) -> bool:
         from waco_kernels.notation.problem import Problem
@@ -142,7 +157,7 @@ class OwnMethod(Project):
 
     def _is_stray(self, module: str, file: str) -> bool:
         ours = module.partition(".")[0] in (*_PACKAGES, "__main__", "__mp_main__")
-        excused = ours or _is_within(file, self._root) or _is_within(file, Path(sys.prefix))
+        excused = ours or _is_within(file, self._home) or _is_within(file, Path(sys.prefix))
         return _is_within(file, self._working_tree) and not excused
 
     def _tune(self) -> tuple[Callable[..., object], object]:
@@ -187,8 +202,8 @@ def serve(descriptor: int) -> None:
         request, arguments = connection.recv()
         try:
             if request == "start":
-                timer, root, file, working_tree = arguments
-                side, value = OwnMethod(root, file, working_tree) if file else Project(root), None
+                timer, root, file, *folders = arguments
+                side, value = OwnMethod(root, file, *folders) if file else Project(root), None
                 side.timer = runpy.run_path(timer)
             else:
                 value = getattr(side, request)(*arguments)

@@ -6,7 +6,6 @@ import os
 import platform
 import re
 import subprocess
-from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,8 @@ from waco_kernels.runtime.machine import cpu_generation, probe_field, read_probe
 from waco_suite.store.paths import without_paths
 
 UNKNOWN = "unknown"
+_NO_ORIGIN = {"commit": UNKNOWN, "uncommitted_changes": None}
+_OF_ONE_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 _LIBRARIES = ("waco-bench", "numpy", "scipy", "mkl", "torch", "pandas", "pyarrow")
 _LIBRARIES_OF_METHODS = ("suitesparse-graphblas", "scikit-learn", "scikit-optimize")
 
@@ -44,14 +45,8 @@ def describe_machine() -> dict[str, Any]:
 def describe_software() -> dict[str, Any]:
     """This project's commit, where it runs from a checkout, and the versions of what it uses."""
     root = Path(__file__).resolve().parents[3]
-    commit, changed = UNKNOWN, None
-    if (root / ".git").exists():
-        with suppress(OSError, InputError):
-            commit = git(root, "rev-parse", "HEAD")
-            changed = bool(git(root, "status", "--porcelain", "--untracked-files=no"))
     return {
-        "commit": commit,
-        "uncommitted_changes": changed,
+        **(describe_origin(root) if (root / ".git").exists() else _NO_ORIGIN),
         "python": platform.python_version(),
         "libraries": libraries(),
     }
@@ -88,9 +83,24 @@ def describe_placement() -> dict[str, Any]:
     }
 
 
+def describe_origin(folder: Path) -> dict[str, Any]:
+    """The commit of the repository that a folder lies in."""
+    try:
+        commit = git(folder, "rev-parse", "HEAD")
+        changed = bool(git(folder, "status", "--porcelain", "--untracked-files=no"))
+    except (OSError, InputError):
+        return dict(_NO_ORIGIN)
+    return {"commit": commit, "uncommitted_changes": changed}
+
+
+def outside_git() -> dict[str, str]:
+    """The environment, less what in a git hook would point every git command at the user's repository."""
+    return {name: value for name, value in os.environ.items() if name not in _OF_ONE_REPOSITORY}
+
+
 def git(folder: Path, *arguments: str, environment: dict[str, str] | None = None) -> str:
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
-    variables = os.environ | (environment or {})
+    variables = outside_git() | (environment or {})
     done = subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise InputError(done.stderr.strip().removeprefix("fatal: "))

@@ -57,7 +57,8 @@ def test_many_pairs_give_yuens_trimmed_test():
     [
         (1.10, 0.01, 100, "slower"),
         (0.90, 0.01, 100, "faster"),
-        (1.04, 0.001, 1, "same"),  # Significant, but small.
+        (1.04, 0.001, 1, "small"),
+        (1.01, 0.01, 1, "same"),
         (1.10, 0.03, 1, "slower"),
         (1.10, 0.03, 100, "unclear"),  # One among so many may be chance.
         (1.00, 0.10, 1, "unclear"),  # No sign of a change, and no proof of none.
