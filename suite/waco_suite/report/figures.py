@@ -4,6 +4,7 @@ import contextlib
 import io
 import math
 import re
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -131,11 +132,19 @@ class Panels:
             yield continued(drawing, part)
 
     def _fill(self, items: Sequence[Item], rows: int, panel: Callable, figure: Figure) -> None:
+        columns = math.ceil(len(items) / rows)
         for place, item in enumerate(items):
             first = figure.axes[0] if self.share_rows and place else None
-            axes = figure.add_subplot(rows, math.ceil(len(items) / rows), place + 1, sharey=first)
+            axes = figure.add_subplot(rows, columns, place + 1, sharey=first)
             panel(axes, item)
             axes.tick_params(labelleft=first is None)
+        # The layout makes room above a panel for its title, but none beside it.
+        names = [len(label.get_text()) for label in figure.axes[0].get_yticklabels()] * self.share_rows
+        room = (figure.get_figwidth() / _CHARACTER - max(names, default=7 * columns)) / columns
+        titles = [textwrap.wrap(axes.get_title(), max(10, int(room))) for axes in figure.axes]
+        for axes, lines in zip(figure.axes, titles, strict=True):
+            axes.title.set_text("\n".join(lines))
+        figure.set_figheight(figure.get_figheight() + ROW * rows * max(0, max(map(len, titles)) - 1))
         if self.shared_legend:
             shared_legend(figure)
 

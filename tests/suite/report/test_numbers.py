@@ -171,6 +171,12 @@ def test_among_peers_alone_the_fastest_on_every_matrix_is_named(tmp_path):
     assert said_by(summary, store(tmp_path, rows)).startswith("Fastest: mkl and mkl-naive (tied) on spmv.")
 
 
+def test_an_operation_that_the_subject_lacks_still_has_its_winner_named(tmp_path):
+    row = [*times(waco=1.0, mkl=2.0), result("mkl", 3.0, "spmm:8"), result("scipy", 1.0, "spmm:8")]
+    said = said_by(summary, store(tmp_path, {"a": row}))
+    assert said.startswith("waco is faster than the best peer on spmv (2.00×). Fastest: scipy on spmm:8.")
+
+
 def test_rates_by_matrix_and_method_and_against_the_limit(tmp_path):
     work = {"flops": 8e9, "limit_seconds": 0.5}
     rows = {

@@ -87,7 +87,7 @@ def _shares(view: View, axes: Axes, case: CaseResults) -> None:
     axes.hlines(places, least, most, colours, linewidth=0.8)
     axes.hlines(places, low, high, colours, linewidth=4, alpha=0.6)
     axes.plot(middle, places, "|", ms=6, mew=1.2, color=INK)
-    axes.set(title=case.label.replace(", ", "\n", 1), xlim=(0, 1.12 * max(1, *most)))
+    axes.set(title=case.label, xlim=(0, 1.12 * max(1, *most)))
     axes.axvline(1, color=INK, linewidth=0.8)
     axes.xaxis.set_major_locator(ticker.MaxNLocator(2, steps=[1, 2, 5]))
     axes.xaxis.set_major_formatter("{x:.0%}")

@@ -52,7 +52,7 @@ def _panel(axes: Axes, view: View, case: CaseResults, rivals: list[str], found: 
             axes.plot(each.mean, place, marker, color=colour, mfc=colour if whole else "white")
     for label, (colour, marker) in _KINDS.items():
         axes.plot([], [], marker=marker, color=colour, label=label)
-    axes.set_title(case.label.replace(", ", "\n", 1))
+    axes.set_title(case.label)
     named_rows(axes, list(map(view.label, rivals)))
     ratio_axis(axes, "x", ends, ticks=4)
 

@@ -48,7 +48,7 @@ def _panel(view: View, names: list[str], axes: Axes, case: CaseResults) -> None:
     outcome_dots(axes, ratios.to_numpy(), places)
     if best.notna().any():
         axes.plot(best, places, "|", ms=6, mew=1, color=INK, label="fastest other")
-    axes.set_title(case.label.replace(", ", "\n", 1))
+    axes.set_title(case.label)
     named_rows(axes, names)
     ratio_axis(axes, "x", pd.concat([ratios, best]).dropna(), ticks=4)
 

@@ -26,19 +26,24 @@ _Headline = list[tuple[CaseResults, Speedup]]
 def blocks(view: View) -> Iterator[Block]:
     warnings = list(_warnings(view))
     yield from (each for each in warnings if each.tone == "alert")
-    if headline := view.headline():
-        yield from _answer(view, headline)
+    headline, peers_alone = view.headline(), view.frame.peer.all()
+    own = [] if peers_alone else headline
+    # An operation that the subject or the reference lacks has a winner too.
+    rest = [case for case in view.cases if all(case is not each for each, _ in own)]
+    if verdict := f"{_verdict(view, own)} {_fastest(view, rest, view.methods)}".strip():
+        yield Text(verdict, "verdict")
+    said = [_losses(view), _rivals(view)] if own else []
+    said += [_fastest(view, view.cases, points, base) for base, points in swept(view).items()]
+    if any(said):
+        yield Text(" ".join(filter(None, said)))
+    if headline:
+        yield from _figures(view, headline, bool(own))
     else:
         yield Text(f"No pattern has verified times for both {view.subject} and {view.over}.")
     yield from (each for each in warnings if each.tone != "alert")
 
 
-def _answer(view: View, headline: _Headline) -> Iterator[Block]:
-    alone = all(found.method == view.subject for _, found in headline) and not view.frame.peer.all()
-    yield Text(_verdict(view, headline) if alone else _fastest(view, view.methods), "verdict")
-    settings = [_fastest(view, points, base) for base, points in swept(view).items()]
-    if said := " ".join(filter(None, [_losses(view), _rivals(view), *settings] if alone else settings)):
-        yield Text(said)
+def _figures(view: View, headline: _Headline, drawn: bool) -> Iterator[Block]:
     rows = [_row(view, case, found) for case, found in headline]
     header = [name for name in rows[0] if any(row[name] is not cells.MISSING for row in rows)]
     yield Table(
@@ -51,7 +56,7 @@ def _answer(view: View, headline: _Headline) -> Iterator[Block]:
         * bool(view.reading),
         name="summary",
     )
-    if alone and len(headline) <= MOST_ROWS:
+    if drawn and len(headline) <= MOST_ROWS:
         title = f"Speedup of {view.label(view.subject)} over {view.over}: each matrix, and their mean"
         panels = Panels("overview", title, height=0.4 + min(0.18 * len(headline), 6), wide=True)
         yield from panels.draw([headline], partial(_overview, view))
@@ -72,10 +77,10 @@ def _verdict(view: View, headline: _Headline) -> str:
     return " ".join(f"{subject} {verb} {view.over} on {units.listed(on)}." for verb, on in said.items() if on)
 
 
-def _fastest(view: View, methods: Collection[str], base: str = "") -> str:
-    """Among peers, or the settings of a `base`. Only those with a time on the most matrices can lead."""
+def _fastest(view: View, cases: list[CaseResults], methods: Collection[str], base: str = "") -> str:
+    """Among methods, or the settings of a `base`. Only those with a time on the most matrices can lead."""
     places: dict[str, list[str]] = {}
-    for case in (case for case in view.cases if case.verified(methods)):
+    for case in (case for case in cases if case.verified(methods)):
         counts = case.seconds[case.verified(methods)].count()
         whole = counts.index[counts == counts.max()]
         means = np.exp(np.log(case.seconds.loc[case.common(whole), whole]).mean()).sort_values()

@@ -44,7 +44,7 @@ def _curves(view: View, own: list[str], axes: Axes, sweep: Sweep) -> None:
     shown = slice(None, None, -(-len(values) // _MOST_TICKS))
     labels = [shortened(str(value), 11) for value in values[shown]]
     axes.set_xticks(places[shown], labels, rotation=45 if len("".join(labels)) > 28 else 0)
-    axes.set(title=f"{shortened(sweep.title, 29)}: {units.counted(sweep.matrices, 'matrix')}")
+    axes.set(title=f"{shortened(sweep.title, 61)}: {units.counted(sweep.matrices, 'matrix')}")
     axes.set(xlabel=sweep.parameter, ylabel="GFLOP/s")
     axes.set_ylim(0, 1.08 * max(max(curve.values()) for curve in sweep.curves.values()))
 
@@ -102,6 +102,6 @@ def _beside(
         dots = look(number)
         dots.update(linestyle="", label=ordering)
         axes.plot(rates.reindex(each.reindex(names)).to_numpy(), places, **dots)
-    axes.set(title=case.label.replace(", ", "\n", 1), xlabel="GFLOP/s")
+    axes.set(title=case.label, xlabel="GFLOP/s")
     named_rows(axes, names)
     log_axis(axes, "x", rates.min() / 1.2, rates.max() * 1.2, "{:g}".format, ticks=4)
