@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from waco_kernels.notation.problem import Problem
     from waco_kernels.runtime.target import Target
     from waco_kernels.tensor.sparse import Sparse
@@ -33,6 +35,26 @@ class Prepared:
     """A tuner's distinct measurements in order: seconds, or None for one that failed."""
     code: str | Callable[[], str] = ""
     """The generated C, where there is some to show."""
+
+
+@dataclass(frozen=True)
+class PluginProblem:
+    """What `supports` and `prepare` get as the problem of a plug-in operation, such as "spgemm"."""
+
+    name: str
+    dtype: np.dtype
+    width: int | None = None
+    order: int = 2
+    operands: tuple[tuple[np.dtype, tuple[int, ...]] | None, ...] = ()
+    """In `prepare`, each operand's dtype and shape, or None for a sparse one."""
+    output: tuple[int, ...] = ()
+    """In `prepare`, the result's shape."""
+    sparse_output: bool = False
+    """In `prepare`, whether the result is sparse. Then there is no `out`: `call(*operands)` returns it."""
+
+    @property
+    def label(self) -> str:
+        return self.name if self.width is None else f"{self.name}:{self.width}"
 
 
 @runtime_checkable

@@ -9,16 +9,17 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+from waco_baselines.common.layouts import relaid
 from waco_baselines.fixed.aspt import Aspt
 from waco_baselines.fixed.expert_csr import ExpertCsr
 from waco_baselines.fixed.fixed_csr import FixedCsr
-from waco_baselines.libraries import aocl, eigen, genten, mkl
+from waco_baselines.libraries import aocl, eigen, genten, mkl, spgemm, sptrsv
 from waco_baselines.libraries.dense import Dense
 from waco_baselines.libraries.graphblas import GraphBlas
 from waco_baselines.libraries.mkl_bsr import MklBsr
 from waco_baselines.libraries.scipy_sparse import ScipySparse
 from waco_baselines.libraries.torch_sparse import TorchSparse
-from waco_baselines.method import Method
+from waco_baselines.method import Method, PluginProblem, Prepared
 from waco_baselines.tuners.ablations import FormatOnly, ScheduleOnly
 from waco_baselines.tuners.autosparse import STRATEGIES, AutoSparse
 from waco_baselines.tuners.bayes import Bayes
@@ -32,6 +33,8 @@ from waco_baselines.tuners.waco_survey import DEFAULT_TRIALS as SURVEY_TRIALS
 from waco_baselines.tuners.waco_survey import WacoSurvey
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import OPERATIONS, Problem
+from waco_kernels.runtime.target import Target
+from waco_kernels.tensor.sparse import Sparse
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,43 @@ _ENTRIES = {
     "format-only": _tuner(lambda options: FormatOnly(options.trials, options.seed)),
     "schedule-only": _tuner(lambda options: ScheduleOnly(options.trials, options.seed)),
 }
+_Prepare = Callable[[Sparse, Target], Prepared]
+# The methods that have each shipped plug-in operation.
+_PLUGINS: dict[str, dict[str, _Prepare]] = {
+    "spgemm": {"scipy": spgemm.with_scipy, "mkl": spgemm.with_mkl, "graphblas": spgemm.with_graphblas},
+    "sptrsv": {
+        "scipy": sptrsv.with_scipy,
+        "mkl": partial(sptrsv.with_mkl, inspect=True),
+        "mkl-naive": partial(sptrsv.with_mkl, inspect=False),
+    },
+}
+
+
+@dataclass(frozen=True)
+class _OnPlugin:
+    name: str
+    description: str
+    peer: bool
+    operation: str
+
+    def supports(self, problem: Problem) -> bool:
+        return problem.name == self.operation
+
+    def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
+        return _PLUGINS[self.operation][self.name](sparse, target)
+
+
+def suited(method: Method, problem: Problem | PluginProblem) -> Method | None:
+    """A built-in method as it takes the problem, if it can.
+
+    Each has a transposed product as the plain one of the transpose, as an operator's `.T` does.
+    """
+    if isinstance(problem, PluginProblem):
+        able = method.name in _PLUGINS.get(problem.name, {})
+        return _OnPlugin(method.name, method.description, method.peer, problem.name) if able else None
+    if problem.name is None and (adapted := relaid(method, problem)):
+        return adapted
+    return method if method.supports(problem) else None
 
 
 def names() -> list[str]:
@@ -144,6 +184,7 @@ def listings() -> list[Listing]:
 
 def _listing(name: str, method: Method, entry: _Entry | None = None) -> Listing:
     operations = tuple(each for each in OPERATIONS if method.supports(Problem.parse(each)))
+    operations += tuple(each for each, methods in _PLUGINS.items() if name in methods)
     known = (entry.trials > 0, entry.reimplementation, entry.variants, entry.unavailable()) if entry else ()
     return Listing(name, method.description, operations, method.peer, *known)
 

@@ -5,6 +5,8 @@ import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.resources import files
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from waco_kernels.runtime.build import Library, build_library
 from waco_kernels.runtime.target import Target
 from waco_kernels.runtime.toolchain import Compiler
 
+_PROCESS = ctypes.CDLL(None)
 EXPECTED_CALLS = 1_000_000
 """What inspectors are told. It is high so that they never skip an optimisation to save set-up time."""
 
@@ -97,3 +100,18 @@ class Handle(ctypes.c_void_p):
     def __del__(self) -> None:
         if self.value and self.release:
             self.release(self)
+
+
+def allocated(address: int) -> Handle:
+    """Memory from `malloc`, which is freed with the handle."""
+    handle = Handle(address)
+    handle.release = _PROCESS.free
+    return handle
+
+
+def adopted(address: int, count: int, dtype: Any, owner: object) -> np.ndarray:
+    """A library's array, with no copy. It keeps `owner` alive."""
+    if not count:
+        return np.empty(0, dtype)
+    interface = {"shape": (count,), "typestr": np.dtype(dtype).str, "data": (address, False), "version": 3}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))

@@ -2,8 +2,8 @@
    Functions arrive as addresses, which needs none of AOCL's headers. The includer defines `real`. */
 #include <stdint.h>
 
-enum { PRODUCT, MATRIX, DESCRIPTION, WIDTH, GET_THREADS, SET_THREADS, THREADS };
-enum { NO_TRANSPOSE = 111, ROW_MAJOR = 0 };
+enum { PRODUCT, MATRIX, DESCRIPTION, WIDTH, GET_THREADS, SET_THREADS, THREADS, ORDER, IN_STRIDE, OUT_STRIDE };
+enum { NO_TRANSPOSE = 111 };
 
 typedef int mv(int, const real *, void *, void *, const real *, const real *, real *);
 typedef int mm(int, real, void *, void *, int, const real *, int, int, real, real *, int);
@@ -30,8 +30,8 @@ int spmm(const int64_t *arguments, void *const *operands, int phase, int thread,
     const int width = arguments[WIDTH];
     const int former = exchange_threads(arguments, arguments[THREADS]);
     const int status = ((mm *)arguments[PRODUCT])(NO_TRANSPOSE, 1, (void *)arguments[MATRIX],
-                                                  (void *)arguments[DESCRIPTION], ROW_MAJOR, operands[0],
-                                                  width, width, 0, operands[1], width);
+                                                  (void *)arguments[DESCRIPTION], arguments[ORDER], operands[0],
+                                                  width, arguments[IN_STRIDE], 0, operands[1], arguments[OUT_STRIDE]);
     exchange_threads(arguments, former);
     return status;
 }

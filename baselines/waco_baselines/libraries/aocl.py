@@ -15,6 +15,7 @@ from pathlib import Path
 
 from waco_baselines.common import native, variants
 from waco_baselines.common.csr import Csr, pack_csr
+from waco_baselines.common.layouts import is_column_major, strides
 from waco_baselines.method import Prepared
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
@@ -25,7 +26,7 @@ from waco_kernels.runtime.target import Target
 from waco_kernels.tensor.sparse import Sparse
 
 _ZERO_BASED, _MEMORY_UNRESTRICTED, _NO_TRANSPOSE = 0, 1, 111
-_SYMMETRIC, _UPPER = 1, 1
+_SYMMETRIC, _UPPER, _ROW_MAJOR, _COLUMN_MAJOR = 1, 1, 0, 1
 _FOLDERS = ("lib_LP64", "lib/LP64", "lib", "lib64")
 _INSTALL = "install AOCL-Sparse (github.com/amd/aocl-sparse) and set AOCL_ROOT to its folder"
 
@@ -44,7 +45,7 @@ class Aocl:
         return f"AMD AOCL-Sparse on CSR, {'with hints and' if self.inspect else 'without'} its inspector"
 
     def supports(self, problem: Problem) -> bool:
-        return problem.name in ("spmv", "spmm")
+        return problem.name in ("spmv", "spmm") or is_column_major(problem)
 
     def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
         if sparse.nnz == 0 or problem.width == 0:
@@ -73,11 +74,13 @@ class Aocl:
                     native.function_address(library, "omp_get_max_threads"),
                     native.function_address(library, "omp_set_num_threads"),
                     target.threads,
+                    _COLUMN_MAJOR if is_column_major(problem) else _ROW_MAJOR,
+                    *strides(sparse, problem),
                 ]
-                address, kept = shim.address(str(problem.name)), (shim, csr, matrix, description)
+                address, kept = shim.address(problem.name or "spmm"), (shim, csr, matrix, description)
                 calls[storage] = make_launcher(address, arguments, problem, sparse, keep=kept)
         best = variants.fastest(calls, sparse, problem, target, phases)
-        if reads_output := problem.name == "spmm":
+        if reads_output := problem.name != "spmv":
             notes["caveat"] = "AOCL's SpMM reads its output, so it is checked on zeros and not on NaNs."
         return Prepared(
             calls[best], dict(phases.seconds), best, threads=threads, notes=notes, reads_output=reads_output

@@ -1,9 +1,9 @@
-/* Eigen's products on the caller's arrays, for the launcher. The includer defines `real` and WIDTH. */
+/* Eigen's products on the caller's arrays, for the launcher. The includer defines `real`, WIDTH and BY_COLUMNS. */
 #include <Eigen/SparseCore>
 #include <cstdint>
 
 enum { POINTERS, INDICES, VALUES, ROWS, COLUMNS, NONZEROS, THREADS };
-using Dense = Eigen::Matrix<real, Eigen::Dynamic, WIDTH, WIDTH == 1 ? Eigen::ColMajor : Eigen::RowMajor>;
+using Dense = Eigen::Matrix<real, Eigen::Dynamic, WIDTH, WIDTH == 1 || BY_COLUMNS ? Eigen::ColMajor : Eigen::RowMajor>;
 
 template <bool symmetric> static int product(const int64_t *arguments, void *const *operands) {
     const Eigen::Map<const Eigen::SparseMatrix<real, Eigen::RowMajor, int>> matrix(

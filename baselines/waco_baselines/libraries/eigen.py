@@ -10,6 +10,7 @@ from pathlib import Path
 
 from waco_baselines.common import native, variants
 from waco_baselines.common.csr import pack_csr
+from waco_baselines.common.layouts import is_column_major
 from waco_baselines.method import Prepared
 from waco_kernels.notation.problem import Problem
 from waco_kernels.phases import Phases
@@ -26,7 +27,7 @@ class Eigen:
     peer = True
 
     def supports(self, problem: Problem) -> bool:
-        return problem.name in ("spmv", "spmm")
+        return problem.name in ("spmv", "spmm") or is_column_major(problem)
 
     def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
         if sparse.nnz == 0 or problem.width == 0:
@@ -34,7 +35,8 @@ class Eigen:
         phases, calls = Phases(), {}
         flags = (*native.REORDERING, *target.unit.flags, "-DNDEBUG")
         with phases("compile"):
-            text = native.source("libraries/eigen.cpp", problem, WIDTH=problem.width or 1)
+            dense = {"WIDTH": problem.width or 1, "BY_COLUMNS": is_column_major(problem)}
+            text = native.source("libraries/eigen.cpp", problem, **dense)
             shim = native.build_cxx(text, (*flags, f"-I{_headers()}"))
         threads = threads_obtained(target.threads)
         for storage, stored in variants.storages(sparse, phases).items():

@@ -14,6 +14,7 @@ import numpy as np
 
 from waco_baselines.common import native
 from waco_baselines.common.csr import value_array
+from waco_baselines.common.layouts import is_column_major
 from waco_baselines.method import Prepared
 from waco_kernels.notation.problem import Problem
 from waco_kernels.phases import Phases
@@ -28,12 +29,12 @@ class GraphBlas:
     peer = True
 
     def supports(self, problem: Problem) -> bool:
-        return problem.name in ("spmv", "spmm", "sddmm")
+        return problem.name in ("spmv", "spmm", "sddmm") or is_column_major(problem)
 
     def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
         if sparse.nnz == 0 or problem.width == 0:
             return Prepared(native.zero_product, {}, threads=1)
-        (ffi, lib), phases = _library(), Phases()
+        (ffi, lib), phases = load_library(), Phases()
         real = "FP32" if problem.dtype == np.float32 else "FP64"
         number, sampled, width = getattr(lib, f"GrB_{real}"), problem.name == "sddmm", problem.width or 1
         vectors = width == 1 and not sampled
@@ -41,17 +42,17 @@ class GraphBlas:
 
         def full(length: int) -> Any:
             if vectors:
-                return _new("GrB_Vector", "new", number, length)
-            return _new("GrB_Matrix", "new", number, length, width)
+                return new("GrB_Vector", "new", number, length)
+            return new("GrB_Matrix", "new", number, length, width)
 
-        context = _new("GxB_Context", "new")
-        _check(lib.GxB_Context_set_INT32(context[0], lib.GxB_CONTEXT_NTHREADS, target.threads))
-        with phases("pack"), _engaged(context):
+        context = new_context(target.threads)
+        with phases("pack"), engaged(context):
             values = value_array(sparse, problem.dtype)
-            matrix = _import(sparse, values, real)
-            result = _sparse_only(_new("GrB_Matrix", "new", number, rows, columns)) if sampled else full(rows)
+            matrix = import_csr(sparse, values, real)
+            result = sparse_only(new("GrB_Matrix", "new", number, rows, columns)) if sampled else full(rows)
             dense = (full(columns), full(rows))
-        lending = "GxB_Vector_{}_Full" if vectors else "GxB_Matrix_{}_FullR"
+        order = "C" if is_column_major(problem) else "R"
+        lending = "GxB_Vector_{}_Full" if vectors else "GxB_Matrix_{}_Full" + order
         names = [lending.format("pack"), lending.format("unpack"), "GxB_Matrix_unpack_CSR"]
         names += ["GrB_mxv" if vectors else "GrB_mxm", "GxB_Context_engage", "GxB_Context_disengage"]
         pointers = [
@@ -78,7 +79,7 @@ class GraphBlas:
 
 
 @cache
-def _library() -> tuple[Any, Any]:
+def load_library() -> tuple[Any, Any]:
     native.share_openmp()
     import suitesparse_graphblas as package
 
@@ -87,44 +88,49 @@ def _library() -> tuple[Any, Any]:
     return package.ffi, package.lib
 
 
+def new_context(threads: int) -> Any:
+    _, lib = load_library()
+    context = new("GxB_Context", "new")
+    check(lib.GxB_Context_set_INT32(context[0], lib.GxB_CONTEXT_NTHREADS, threads))
+    return context
+
+
 @contextmanager
-def _engaged(context: Any) -> Iterator[None]:
-    _, lib = _library()
-    _check(lib.GxB_Context_engage(context[0]))
+def engaged(context: Any) -> Iterator[None]:
+    _, lib = load_library()
+    check(lib.GxB_Context_engage(context[0]))
     try:
         yield
     finally:
         lib.GxB_Context_disengage(context[0])
 
 
-def _check(status: int) -> None:
+def check(status: int) -> None:
     if status:
         raise RuntimeError(f"GraphBLAS failed with status {status}")
 
 
-def _new(kind: str, maker: str, *arguments: Any) -> Any:
+def new(kind: str, maker: str, *arguments: Any) -> Any:
     """A pointer to a new object, which is freed with it."""
-    ffi, lib = _library()
+    ffi, lib = load_library()
     handle = ffi.new(f"{kind} *")
-    _check(getattr(lib, f"{kind}_{maker}")(handle, *arguments))
+    check(getattr(lib, f"{kind}_{maker}")(handle, *arguments))
     return ffi.gc(handle, getattr(lib, f"{kind}_free"))
 
 
-def _import(sparse: Sparse, values: np.ndarray, real: str) -> Any:
-    ffi, lib = _library()
+def import_csr(sparse: Sparse, values: np.ndarray, real: str) -> Any:
+    ffi, lib = load_library()
     indices = [each.astype(np.uint64) for each in (sparse.pointers, sparse.indices[0])]
     arrays = [ffi.from_buffer("GrB_Index[]", each) for each in indices]
     arrays.append(ffi.from_buffer("float[]" if real == "FP32" else "double[]", values))
     number, lengths = getattr(lib, f"GrB_{real}"), map(len, arrays)
-    matrix = _new(
-        "GrB_Matrix", f"import_{real}", number, *sparse.shape, *arrays, *lengths, lib.GrB_CSR_FORMAT
-    )
-    _check(lib.GrB_Matrix_wait(_sparse_only(matrix)[0], lib.GrB_MATERIALIZE))
+    matrix = new("GrB_Matrix", f"import_{real}", number, *sparse.shape, *arrays, *lengths, lib.GrB_CSR_FORMAT)
+    check(lib.GrB_Matrix_wait(sparse_only(matrix)[0], lib.GrB_MATERIALIZE))
     return matrix
 
 
-def _sparse_only(matrix: Any) -> Any:
+def sparse_only(matrix: Any) -> Any:
     """Left alone, GraphBLAS turns a fairly full matrix into a bitmap, which its vector kernels don't take."""
-    _, lib = _library()
-    _check(lib.GxB_Matrix_Option_set_INT32(matrix[0], lib.GxB_SPARSITY_CONTROL, lib.GxB_SPARSE))
+    _, lib = load_library()
+    check(lib.GxB_Matrix_Option_set_INT32(matrix[0], lib.GxB_SPARSITY_CONTROL, lib.GxB_SPARSE))
     return matrix

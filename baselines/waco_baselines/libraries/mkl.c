@@ -4,13 +4,15 @@
 #include <string.h>
 
 /* Blocks that overhang the matrix need a longer operand or output. Those are PADDED arrays, or else null. */
-enum { PRODUCT, MATRIX, TYPE, WIDTH, SET_THREADS, THREADS, PADDED_IN, IN_BYTES, PADDED_OUT, OUT_BYTES };
-enum { NON_TRANSPOSE = 10, UPPER = 41, NON_UNIT = 50, ROW_MAJOR = 101 };
+enum { PRODUCT, MATRIX, SET_THREADS, THREADS, TYPE, WIDTH, PADDED_IN, IN_BYTES, PADDED_OUT, OUT_BYTES };
+enum { ORDER = OUT_BYTES + 1, IN_STRIDE, OUT_STRIDE };
+enum { NON_TRANSPOSE = 10, TRIANGULAR = 23, LOWER = 40, UPPER = 41, NON_UNIT = 50 };
 struct description { int type, mode, diagonal; };
 
 typedef int set_threads(int); /* For the calling thread alone; returns the former setting. */
 typedef int mv(int, real, void *, struct description, const real *, real, real *);
 typedef int mm(int, real, void *, struct description, int, const real *, int, int, real, real *, int);
+typedef int trsv(int, real, void *, struct description, const real *, real *);
 
 static void copy(void *to, const void *from, int64_t bytes, int threads) {
     const int64_t piece = 1 << 16;
@@ -29,9 +31,19 @@ int product(const int64_t *arguments, void *const *operands, int phase, int thre
     if (in != operands[0]) copy(in, operands[0], arguments[IN_BYTES], threads);
     const int former = ((set_threads *)arguments[SET_THREADS])(threads);
     const int status =
-        width ? ((mm *)arguments[PRODUCT])(NON_TRANSPOSE, 1, matrix, description, ROW_MAJOR, in, width, width, 0, out, width)
+        width ? ((mm *)arguments[PRODUCT])(NON_TRANSPOSE, 1, matrix, description, arguments[ORDER], in, width,
+                                           arguments[IN_STRIDE], 0, out, arguments[OUT_STRIDE])
               : ((mv *)arguments[PRODUCT])(NON_TRANSPOSE, 1, matrix, description, in, 0, out);
     ((set_threads *)arguments[SET_THREADS])(former);
     if (out != operands[1]) copy(operands[1], out, arguments[OUT_BYTES], threads);
+    return status;
+}
+
+int solve(const int64_t *arguments, void *const *operands, int phase, int thread, int team) {
+    const struct description description = {TRIANGULAR, LOWER, NON_UNIT};
+    const int former = ((set_threads *)arguments[SET_THREADS])(arguments[THREADS]);
+    const int status =
+        ((trsv *)arguments[PRODUCT])(NON_TRANSPOSE, 1, (void *)arguments[MATRIX], description, operands[0], operands[1]);
+    ((set_threads *)arguments[SET_THREADS])(former);
     return status;
 }

@@ -17,6 +17,7 @@ import numpy as np
 
 from waco_baselines.common import native, variants
 from waco_baselines.common.csr import Csr, pack_csr
+from waco_baselines.common.layouts import is_column_major, strides
 from waco_baselines.method import Prepared
 from waco_kernels.notation.problem import Problem
 from waco_kernels.phases import Phases
@@ -25,13 +26,16 @@ from waco_kernels.runtime.memory import aligned_copy
 from waco_kernels.runtime.target import Target
 from waco_kernels.tensor.sparse import Sparse
 
-_ZERO_BASED, _NON_TRANSPOSE, _MEMORY_AGGRESSIVE, _ROW_MAJOR = 0, 10, 81, 101
+ZERO_BASED, NON_TRANSPOSE, _MEMORY_AGGRESSIVE, _ROW_MAJOR, _COLUMN_MAJOR = 0, 10, 81, 101, 102
 _INTERFACE_LP64, _THREADING_GNU = 0, 3
-_GENERAL, _SYMMETRIC, _UPPER, _NON_UNIT = 20, 21, 41, 50
+_GENERAL, _SYMMETRIC, _TRIANGULAR, _LOWER, _UPPER, _NON_UNIT = 20, 21, 23, 40, 41, 50
 
 
 class _Description(ctypes.Structure):
     _fields_ = (("type", ctypes.c_int), ("mode", ctypes.c_int), ("diagonal", ctypes.c_int))
+
+
+LOWER_TRIANGLE = _Description(_TRIANGULAR, _LOWER, _NON_UNIT)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Mkl:
         return f"Intel MKL on CSR, {'with hints and' if self.inspect else 'without'} its inspector"
 
     def supports(self, problem: Problem) -> bool:
-        return problem.name in ("spmv", "spmm")
+        return problem.name in ("spmv", "spmm") or is_column_major(problem)
 
     def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
         if sparse.nnz == 0 or problem.width == 0:
@@ -78,7 +82,7 @@ def _compressed_rows(sparse: Sparse, problem: Problem, phases: Phases, inspect: 
     for storage, stored in storages.items():
         with phases("pack"):
             csr = pack_csr(stored, problem.dtype)
-            handle = create("csr", csr, problem, _ZERO_BASED, *sparse.shape)
+            handle = create("csr", csr, problem, ZERO_BASED, *sparse.shape)
         yield Matrix(storage, handle, csr, sparse.shape, storage == variants.SYMMETRIC)
 
 
@@ -90,30 +94,38 @@ def fastest_of(
     phases: Phases,
     inspect: bool,
 ) -> Prepared:
-    library, calls = _library(), {}
+    library, calls = load_library(), {}
     shim, _ = native.build_with_openmp("libraries/mkl.c", problem, target, ("-O2",))
-    product = f"mkl_sparse_{native.blas_letter(problem)}_{'mv' if problem.name == 'spmv' else 'mm'}"
+    kind = "mv" if problem.name == "spmv" else "mm"
+    product = f"mkl_sparse_{native.blas_letter(problem)}_{kind}"
+    order = _COLUMN_MAJOR if is_column_major(problem) else _ROW_MAJOR
     # The inspector fixes its partition by the thread count that it sees.
-    with _thread_limit(library, target.threads):
+    with thread_limit(library, target.threads):
         threads = threads_obtained(library.MKL_Get_Max_Threads())
         for matrix in matrices:
             if inspect:
                 with phases("inspect"):
-                    _inspect(library, matrix, problem)
+                    description = _Description(matrix.type, _UPPER, _NON_UNIT)
+                    dense = (order, problem.width) if problem.width else ()
+                    optimize(library, matrix.handle, kind, description, *dense)
             arguments = [
                 native.function_address(library, product),
                 matrix.handle.value or 0,
-                matrix.type,
-                problem.width or 0,
                 native.function_address(library, "MKL_Set_Num_Threads_Local"),
                 threads,
+                matrix.type,
+                problem.width or 0,
                 *_padding(sparse.shape[1], matrix.shape[1], problem),
                 *_padding(sparse.shape[0], matrix.shape[0], problem),
+                order,
+                *strides(sparse, problem),
             ]
             address = shim.address("product")
             calls[matrix.name] = make_launcher(address, arguments, problem, sparse, keep=(shim, matrix))
     best = variants.fastest(calls, sparse, problem, target, phases)
-    return Prepared(calls[best], dict(phases.seconds), schedule=best, threads=threads, notes=_notes(library))
+    return Prepared(
+        calls[best], dict(phases.seconds), schedule=best, threads=threads, notes=describe(library)
+    )
 
 
 def _padding(rows: int, padded_rows: int, problem: Problem) -> tuple[int | np.ndarray, int]:
@@ -139,7 +151,7 @@ def _library_path() -> Path | None:
 
 
 @cache
-def _library() -> ctypes.CDLL:
+def load_library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(_library_path()))
     library.MKL_Set_Interface_Layer(_INTERFACE_LP64)
     # Left alone, MKL starts Intel's OpenMP, a second pool that would compete with our kernels' own.
@@ -153,7 +165,7 @@ def _library() -> ctypes.CDLL:
 
 
 @contextmanager
-def _thread_limit(library: ctypes.CDLL, threads: int) -> Iterator[None]:
+def thread_limit(library: ctypes.CDLL, threads: int) -> Iterator[None]:
     former = library.MKL_Set_Num_Threads_Local(threads_obtained(threads))
     try:
         yield
@@ -163,7 +175,7 @@ def _thread_limit(library: ctypes.CDLL, threads: int) -> Iterator[None]:
 
 def create(kind: str, csr: Csr, problem: Problem, *settings: int) -> native.Handle:
     """`settings` are the arguments of MKL's function that come before the arrays."""
-    library, handle = _library(), native.Handle()
+    library, handle = load_library(), native.Handle()
     arrays = map(native.pointer, (csr.pointers, csr.pointers[1:], csr.columns, csr.values))
     function = f"mkl_sparse_{native.blas_letter(problem)}_create_{kind}"
     native.checked(library, function, ctypes.byref(handle), *map(int, settings), *arrays)
@@ -171,18 +183,16 @@ def create(kind: str, csr: Csr, problem: Problem, *settings: int) -> native.Hand
     return handle
 
 
-def _inspect(library: ctypes.CDLL, matrix: Matrix, problem: Problem) -> None:
-    product = (matrix.handle, _NON_TRANSPOSE, _Description(matrix.type, _UPPER, _NON_UNIT))
-    native.checked(library, "mkl_sparse_set_memory_hint", matrix.handle, _MEMORY_AGGRESSIVE)
-    if problem.name == "spmv":
-        native.checked(library, "mkl_sparse_set_mv_hint", *product, native.EXPECTED_CALLS)
-    else:
-        dense = (_ROW_MAJOR, problem.width)
-        native.checked(library, "mkl_sparse_set_mm_hint", *product, *dense, native.EXPECTED_CALLS)
-    native.checked(library, "mkl_sparse_optimize", matrix.handle)
+def optimize(library: ctypes.CDLL, matrix: native.Handle, kind: str, *hint: object) -> None:
+    """Run the inspector for "mv", "mm" or "sv". `hint` is the description, and then what "mm" adds."""
+    native.checked(library, "mkl_sparse_set_memory_hint", matrix, _MEMORY_AGGRESSIVE)
+    native.checked(
+        library, f"mkl_sparse_set_{kind}_hint", matrix, NON_TRANSPOSE, *hint, native.EXPECTED_CALLS
+    )
+    native.checked(library, "mkl_sparse_optimize", matrix)
 
 
-def _notes(library: ctypes.CDLL) -> dict[str, str]:
+def describe(library: ctypes.CDLL) -> dict[str, str]:
     version = ctypes.create_string_buffer(256)
     library.MKL_Get_Version_String(version, len(version) - 1)
     loaded = set(re.findall(r"/(libmkl_\w+)\.so", Path("/proc/self/maps").read_text(errors="replace")))

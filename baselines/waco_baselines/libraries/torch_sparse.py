@@ -12,6 +12,7 @@ import numpy as np
 
 from waco_baselines.common import native
 from waco_baselines.common.csr import pack_csr
+from waco_baselines.common.layouts import is_column_major
 from waco_baselines.method import Prepared
 from waco_kernels.notation.problem import Problem
 from waco_kernels.phases import Phases
@@ -26,7 +27,7 @@ class TorchSparse:
     peer = True
 
     def supports(self, problem: Problem) -> bool:
-        return problem.name in ("spmv", "spmm", "sddmm")
+        return problem.name in ("spmv", "spmm", "sddmm") or is_column_major(problem)
 
     def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
         if sparse.nnz == 0 or problem.width == 0:
@@ -40,8 +41,9 @@ class TorchSparse:
             csr = pack_csr(sparse, problem.dtype)
             pointers, columns, values = map(torch.from_numpy, (csr.pointers, csr.columns, csr.values))
             matrix = torch.sparse_csr_tensor(pointers, columns, values, sparse.shape, check_invariants=False)
-            product = _product(str(problem.name), matrix)
+            product = _product(problem.name or "spmm", matrix)
         shapes = [*problem.operand_shapes(sparse.shape), problem.output_shape(sparse)]
+        by_columns = is_column_major(problem)
         known: list[int] = []
         arrays: tuple[np.ndarray, ...] = ()
         tensors: list[torch.Tensor] = []
@@ -52,7 +54,7 @@ class TorchSparse:
             if (given := [*map(id, operands), id(out)]) != known:
                 if [array.shape for array in (*operands, out)] != shapes:
                     raise ValueError(f"expected operands and an output of shapes {shapes}")
-                tensors = [torch.from_numpy(array) for array in (*operands, out)]
+                tensors = [torch.from_numpy(array.T if by_columns else array) for array in (*operands, out)]
                 known, arrays = given, (*operands, out)
             product(*tensors)
 

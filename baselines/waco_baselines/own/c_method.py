@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from waco_baselines.method import Prepared
-from waco_baselines.own.calling import bind, header, keeping_subnormals
+from waco_baselines.own.calling import OPERATION_FUNCTION, bind, header, keeping_subnormals
 from waco_baselines.own.dependencies import link_folders
 from waco_baselines.own.file import MethodFile, line_marker
 from waco_baselines.own.libraries import linked_libraries
@@ -49,7 +49,8 @@ class CMethod:
         """Compiles it, so that a mistake in the file is told before anything is timed."""
         library = self._build(problem, Target.detect(1, self.compiler))
         functions = [f"waco_{name}" for name in OPERATIONS]
-        if not any(hasattr(library.handle, name) or name in self.file.text for name in functions):
+        defines = any(hasattr(library.handle, name) for name in functions)
+        if not (defines or re.search(OPERATION_FUNCTION, self.file.text)):
             raise InputError(f"{self.file.path} defines none of {', '.join(functions)}")
         function = f"waco_{problem.name}"
         if hasattr(library.handle, function):
@@ -118,7 +119,7 @@ class CMethod:
             flags += ["-Xlinker", "-rpath", "-Xlinker", str(folder)]
         try:
             # Each reading of the file compiles anew, so its object takes the place of the last one's.
-            slot = f"{self.file.path} {problem.dtype} {problem.width or 1}"
+            slot = f"{self.file.path} {problem.dtype} {problem.width or 1} {self.file.flags}"
             with keeping_subnormals():
                 library = build_library(source, self._compiler(target), flags, slot)
         except CompilerError as error:

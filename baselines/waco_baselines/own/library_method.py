@@ -1,6 +1,7 @@
 """A method in a shared library that the user has built, with the functions of `method.h`."""
 
 import ctypes
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from waco_baselines.method import Prepared
-from waco_baselines.own.calling import bind, header, keeping_subnormals
+from waco_baselines.own.calling import OPERATION_FUNCTION, bind, header, keeping_subnormals
 from waco_baselines.own.file import MethodFile
 from waco_baselines.own.libraries import file_hash, linked_libraries
 from waco_kernels.errors import InputError
@@ -62,7 +63,8 @@ class LibraryMethod:
         except OSError as error:
             raise InputError(f"can't load {path.name}: {error}") from error
         functions = [f"waco_{name}" for name in OPERATIONS]
-        if not any(hasattr(code, name + suffix) for name in functions for suffix in ("", _FLOAT64)):
+        named = {*functions, *map(bytes.decode, re.findall(OPERATION_FUNCTION.encode(), path.read_bytes()))}
+        if not any(hasattr(code, name + suffix) for name in named for suffix in ("", _FLOAT64)):
             raise InputError(
                 f"{path} exports none of {', '.join(functions)}; define one as `waco methods --header` "
                 "declares it, or call the library from a .c or .cpp file"

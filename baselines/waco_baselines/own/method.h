@@ -20,6 +20,8 @@ typedef float real;
 #define waco_spmm waco_spmm_f64
 #define waco_sddmm waco_sddmm_f64
 #define waco_mttkrp waco_mttkrp_f64
+#define waco_sptrsv waco_sptrsv_f64
+#define waco_spgemm waco_spgemm_f64
 #endif
 
 /* CSR, sorted and with no repeats. A tensor's slices are its rows, and `layers` holds its third indices. */
@@ -42,6 +44,9 @@ void waco_spmv(const waco_sparse *A, const real *x, real *y);
 void waco_spmm(const waco_sparse *A, const real *B, real *C);
 void waco_sddmm(const waco_sparse *A, const real *B, const real *C, real *values);
 void waco_mttkrp(const waco_sparse *A, const real *B, const real *C, real *D);
+void waco_sptrsv(const waco_sparse *L, const real *b, real *x);
+/* Sets the pointers, columns and values of C to arrays from malloc, which the caller frees. */
+void waco_spgemm(const waco_sparse *A, const waco_sparse *B, waco_sparse *C);
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -2,9 +2,9 @@
 
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -28,6 +28,7 @@ class PythonMethod:
     code: str
     libraries: frozenset[Path] = frozenset()
     """Those that importing it loaded."""
+    parameters: Mapping[str, object] = field(default_factory=dict)
 
     def supports(self, problem: Problem) -> bool:
         with running_users_code(f"supports() of the method {self.name}"):
@@ -37,7 +38,7 @@ class PythonMethod:
         return not hasattr(self.given, "applies") or bool(self.given.applies(sparse))
 
     def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
-        made = self.given.prepare(sparse, problem, target)
+        made = self.given.prepare(sparse, problem, target, **self.parameters)
         if not isinstance(made, Prepared):
             if not callable(made):
                 raise InputError(f"prepare() must return a call or a Prepared, not {type(made).__name__}")
@@ -55,16 +56,22 @@ class PythonMethod:
         )
 
 
-def from_text(file: MethodFile) -> PythonMethod:
+def run_module(file: MethodFile) -> ModuleType:
     module = ModuleType(f"waco_own_{file.hash[:16]}")
     module.__file__ = str(file.path)
     sys.modules[module.__name__] = module
     # Last, so that a file beside it named like a library hides nothing.
     if str(file.path.parent) not in sys.path:
         sys.path.append(str(file.path.parent))
-    before = loaded_libraries()
     with running_users_code(str(file.path), str(file.path)):
         exec(compile(file.text, file.path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def from_text(file: MethodFile) -> PythonMethod:
+    before = loaded_libraries()
+    module = run_module(file)
+    with running_users_code(str(file.path), str(file.path)):
         method = adapt(module, file.path.stem, file.path.name, {"source hash": file.hash}, file.text)
     method = replace(method, libraries=frozenset(loaded_libraries() - before))
     name = getattr(method.given, "name", None)

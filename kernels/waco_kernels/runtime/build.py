@@ -6,6 +6,7 @@ import ctypes
 import hashlib
 import platform
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -31,6 +32,17 @@ class Library:
 
 _loaded: dict[Path, Library] = {}
 _compartments: list[str] = []
+_logs: list[list[tuple[float, float]]] = []
+
+
+@contextmanager
+def compilations() -> Iterator[list[tuple[float, float]]]:
+    """Meanwhile the list gains the start and end of each run of a compiler, on any thread."""
+    _logs.append([])
+    try:
+        yield _logs[-1]
+    finally:
+        _logs.pop()
 
 
 @contextmanager
@@ -87,7 +99,10 @@ def _compile(source: str, compiler: Compiler, flags: Sequence[str], path: Path, 
     try:
         code, built = folder / "kernel.c", folder / "kernel.so"
         code.write_text(source, encoding="utf-8")
+        began = time.perf_counter()
         compiler.run("-shared", "-fPIC", "-pipe", str(code), "-o", str(built), *flags, "-lm")
+        for log in _logs:
+            log.append((began, time.perf_counter()))
         library = Library(path, ctypes.CDLL(str(built)), was_cached=False)
         with suppress(OSError):
             _keep(built, path, entry)

@@ -34,7 +34,7 @@ def _failed(*operands: Any, out: np.ndarray) -> np.ndarray:
 def make_launcher(
     address: int,
     arguments: Sequence[int | np.ndarray],
-    problem: Problem,
+    problem: Problem | Signature,
     sparse: Sparse,
     *,
     threads: int = 1,
@@ -50,7 +50,7 @@ def make_launcher(
     this call's scratch memory, whose first `COUNTER_BYTES` are zero. If any thread returns other than 0,
     `redo` answers the call.
     """
-    signature = Signature.of(problem, sparse)
+    signature = problem if isinstance(problem, Signature) else Signature.of(problem, sparse)
     every = (*signature.shapes, signature.output)
     shapes = np.array([number for shape in every for number in (len(shape), *shape)], np.int64)
     words = np.array(

@@ -83,7 +83,7 @@ def test_a_failing_library_call_is_an_error():
     from waco_baselines.libraries import mkl
 
     with pytest.raises(RuntimeError, match="mkl_sparse_optimize failed"):
-        native.checked(mkl._library(), "mkl_sparse_optimize", None)
+        native.checked(mkl.load_library(), "mkl_sparse_optimize", None)
 
 
 def test_indices_past_32_bits_are_refused():

@@ -1,0 +1,160 @@
+"""Transposed products and column-major operands, by methods that know only the plain product.
+
+The matrix is transposed once, as set-up. The dense arrays stay in the caller's layout, so every call pays
+for whatever it must copy.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from waco_baselines.common import variants
+from waco_baselines.method import Method, Prepared
+from waco_kernels.notation.problem import Problem
+from waco_kernels.notation.tree import Access, Total
+from waco_kernels.phases import Phases
+from waco_kernels.runtime.memory import aligned_empty
+from waco_kernels.runtime.target import Target
+from waco_kernels.tensor.sparse import Sparse
+
+NATIVE, COPIED, BY_COLUMN = "column-major", "copied to row-major", "a column at a time"
+_COLUMN_MAJOR = "C[j,i] = A[i,k] * B[j,k]"
+_BAND_ELEMENTS = 1 << 13
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Of a matrix times a vector or a dense matrix. A column-major array comes as its row-major transpose."""
+
+    transposed: bool
+    operand_by_columns: bool
+    output_by_columns: bool
+
+    @staticmethod
+    def of(problem: Problem) -> "Layout | None":
+        """None for any other expression. Names mean nothing."""
+        expression = problem.expression
+        if problem.order != 2 or len(expression.factors) != 1 or expression.reduction != "sum":
+            return None
+        operand, output, dense = expression.factors[0], expression.output, expression.dense_indices
+        if not isinstance(operand, Access) or expression.epilogue != Total() or len(dense) > 1:
+            return None
+        found = sorted(output.indices), sorted(operand.indices)
+        row, column = (sorted((index, *dense)) for index in expression.sparse.indices)
+        if found not in ((row, column), (column, row)):
+            return None
+        return Layout(found == (column, row), operand.indices[0] in dense, output.indices[0] in dense)
+
+
+def is_column_major(problem: Problem) -> bool:
+    """SpMM as BLAS lays it out."""
+    return Layout.of(problem) == Layout(False, True, True)
+
+
+def strides(sparse: Sparse, problem: Problem) -> tuple[int, int]:
+    """The leading dimensions of a product's operand and output."""
+    return (sparse.shape[1], sparse.shape[0]) if is_column_major(problem) else (problem.width or 1,) * 2
+
+
+def relaid(method: Method, problem: Problem) -> Method | None:
+    """The method, if it can do the problem in one of these ways."""
+    return _Relaid(method) if _ways(method, problem) else None
+
+
+def _ways(method: Method, problem: Problem) -> dict[str, Problem]:
+    """What the method would be given, with a matrix that is already transposed where it must be."""
+    if (layout := Layout.of(problem)) is None:
+        return {}
+    dtype, width = problem.dtype, problem.width
+    spmv = Problem.create("spmv", 2, dtype, None)
+    plain = spmv if width is None else Problem.create("spmm", 2, dtype, width)
+    if not (layout.operand_by_columns or layout.output_by_columns):
+        ways = {"": plain}
+    elif not (layout.operand_by_columns and layout.output_by_columns):
+        ways = {COPIED: plain} if method.peer else {}
+    else:
+        ways = {NATIVE: Problem.create(_COLUMN_MAJOR, 2, dtype, width)}
+        # Only a peer has to be as strong as its user could make it. Others are timed as they are.
+        ways |= {COPIED: plain, BY_COLUMN: spmv} if method.peer else {}
+    return {way: given for way, given in ways.items() if method.supports(given)}
+
+
+@dataclass(frozen=True)
+class _Relaid:
+    inner: Method
+
+    @property
+    def name(self) -> str:
+        return self.inner.name
+
+    @property
+    def description(self) -> str:
+        return self.inner.description
+
+    @property
+    def peer(self) -> bool:
+        return self.inner.peer
+
+    def supports(self, problem: Problem) -> bool:
+        return bool(_ways(self.inner, problem))
+
+    def applies(self, sparse: Sparse) -> bool:
+        return not hasattr(self.inner, "applies") or self.inner.applies(sparse)
+
+    def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
+        layout, phases, matrix = Layout.of(problem), Phases(), sparse
+        assert layout
+        if layout.transposed:
+            with phases("pack"):
+                matrix = Sparse.from_scipy(sparse.to_scipy().T, target.threads, target.openmp)
+        made = {}
+        for way, given in _ways(self.inner, problem).items():
+            prepared = self.inner.prepare(matrix, given, target)
+            if way == COPIED:
+                prepared = replace(prepared, call=_copying(prepared.call, layout, given, matrix))
+            elif way == BY_COLUMN:
+                prepared = replace(prepared, call=_by_column(prepared.call))
+            made[way] = prepared
+            for phase, seconds in prepared.phases.items():
+                phases.seconds[phase] = phases.seconds.get(phase, 0.0) + seconds
+        calls = {way: prepared.call for way, prepared in made.items()}
+        best = made[way := variants.fastest(calls, sparse, problem, target, phases)]
+        # A schedule's own text must stay as it can be read.
+        schedule = ", ".join(filter(None, (best.schedule, way))) if self.peer else best.schedule
+        return replace(best, phases=dict(phases.seconds), schedule=schedule)
+
+
+def _by_column(product: Callable[..., object]) -> Callable[..., None]:
+    def call(operand: np.ndarray, *, out: np.ndarray) -> None:
+        for column, result in zip(operand, out, strict=True):
+            product(column, out=result)
+
+    return call
+
+
+def _copying(
+    product: Callable[..., object], layout: Layout, plain: Problem, matrix: Sparse
+) -> Callable[..., None]:
+    """Through row-major arrays that are kept between calls."""
+    [shape] = plain.operand_shapes(matrix.shape)
+    rows = aligned_empty(shape, plain.dtype) if layout.operand_by_columns else None
+    result = aligned_empty(plain.output_shape(matrix), plain.dtype) if layout.output_by_columns else None
+    if result is not None:
+        result.fill(0)  # For a product that reads its output.
+
+    def call(operand: np.ndarray, *, out: np.ndarray) -> None:
+        if rows is not None:
+            _copy(operand.T, rows)
+        product(operand if rows is None else rows, out=out if result is None else result)
+        if result is not None:
+            _copy(result, out.T)
+
+    return call
+
+
+def _copy(source: np.ndarray, destination: np.ndarray) -> None:
+    """In bands of rows that stay in the cache, which NumPy's own copy of a transpose doesn't."""
+    step = max(64, _BAND_ELEMENTS // max(1, source.shape[1]))
+    for start in range(0, len(source), step):
+        destination[start : start + step] = source[start : start + step]
