@@ -37,7 +37,7 @@ def _folder(folder: Path | None) -> Path | None:
     return folder
 
 
-def _report_folder(folder: Path | None) -> Path | None:
+def check_report_folder(folder: Path | None) -> Path | None:
     """Checked before any work, so that a long run can't end with nowhere to write."""
     from waco_suite.report.folder import check_folder
 
@@ -69,6 +69,9 @@ MethodFiles = Annotated[
     list[Path] | None,
     option("FILE", "Your own method: C, C++, Python or a shared library. Repeatable.", "--method-file"),
 ]
+OpFiles = Annotated[
+    list[Path] | None, option("FILE", "Your own operation, in Python. Repeatable.", "--op-file")
+]
 Model = Annotated[Path | None, option("PATH", "A cost model of yours, or a folder of them.", "--model")]
 Buffer = Annotated[str, option("SIZE", "The on-chip buffer, such as 256KiB or 4MiB.")]
 Ratio = Annotated[int | None, count("Shrink each matrix's buffer to at most 1/N of B.")]
@@ -99,7 +102,7 @@ Resume = Annotated[bool, flag("--resume", "Continue the run in --out; repeat its
 Out = Annotated[Path | None, option("DIR", "The results' folder. Default: under results/.", callback=_folder)]
 RequiredOut = Annotated[Path, option("DIR", "The folder to write to.", callback=_folder)]
 REPORT_HELP = "The report's folder. Default: a new one under reports/."
-Report = Annotated[Path | None, option("DIR", REPORT_HELP, callback=_report_folder)]
+Report = Annotated[Path | None, option("DIR", REPORT_HELP, callback=check_report_folder)]
 Subject = Annotated[
     str | None, option("NAME", "The report's subject. Default: the run's own method, else waco.")
 ]

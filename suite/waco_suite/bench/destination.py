@@ -1,6 +1,6 @@
 """The folder of `--out`: one run, or one run for each machine in folders named by their ids."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,16 @@ _OF_THE_HOST = ("machine", "software", "target")
 class Destination:
     """`folders` holds the machines that may add rows. A run that began on one machine stays on it."""
 
-    def __init__(self, folder: Path, machines: Collection[str], *, resume: bool) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        machines: Collection[str],
+        *,
+        resume: bool,
+        opened: Callable[[Path], None] = lambda folder: None,
+    ) -> None:
         check_destination(folder, resume=resume)
-        self._resume = resume
+        self._resume, self._opened = resume, opened
         self._earlier = {run.name: run for run in machine_runs(folder)}
         if self._earlier and not resume:
             raise InputError(
@@ -96,4 +103,5 @@ class Destination:
             folder = self.folders.get(machine) or self._earlier[machine]
             run = open_run(folder, self._descriptions[machine], resume=self._resume)
             self._writers[machine] = self._stack.enter_context(run)
+            self._opened(folder)
         return self._writers[machine]

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from waco_baselines import registry
-from waco_kernels.notation.problem import Problem
 from waco_suite.bench.instruments import flushed_bytes
 from waco_suite.bench.methods import identify
 from waco_suite.bench.run import Benchmark
 from waco_suite.bench.scan import Scan, scan_sources
-from waco_suite.bench.settings import DEFAULT_TRIALS, Settings
+from waco_suite.bench.settings import DEFAULT_TRIALS
 from waco_suite.corpus.pins import PINNED_SUITES, members
 from waco_suite.corpus.source import Source
 from waco_suite.store.records import Case
@@ -39,14 +38,14 @@ def estimate(benchmark: Benchmark, sources: Sequence[Source], shard: Shard | Non
     parts = {name: [0.0, 0.0] for name in (*settings.methods, HARNESS)}
     parts[HARNESS][0] = _PROBE * len(settings.threads)
     for source, count in sizes.items():
-        cases = benchmark.entrants(source.name, count.order)
+        cases = benchmark.entrants(source.original or source.name, count.order)
         rows += sum(map(len, cases.values()))
         names = {identify(each)[0] for entrants in cases.values() for each in entrants}
         start = _WORKER + sum(_IMPORTS.get(name, 0.0) for name in names)
         reading = _READ_NONZERO * (count.nnz or 0)
         parts[HARNESS][0] += reading + len(settings.threads) * (start + reading)
         for case, entrants in cases.items() if count.nnz is not None else ():
-            for name, seconds, kernels in _case_costs(settings, count, case, entrants):
+            for name, seconds, kernels in _case_costs(benchmark, count, case, entrants):
                 parts[name][0] += seconds
                 parts[name][1] += kernels * _COMPILE / min(case.threads, max(1, kernels))
     ranges = {name: (seconds, seconds + more) for name, (seconds, more) in parts.items() if seconds}
@@ -71,10 +70,10 @@ def _sizes(benchmark: Benchmark, sources: Sequence[Source]) -> tuple[dict[Source
 
 
 def _case_costs(
-    settings: Settings, count: Scan, case: Case, entrants: Sequence[str]
+    benchmark: Benchmark, count: Scan, case: Case, entrants: Sequence[str]
 ) -> Iterator[tuple[str, float, int]]:
     """Whose work it is, its seconds, and how many kernels it compiles."""
-    problem, nnz = Problem.parse(case.op, case.dtype), count.nnz or 0
+    settings, problem, nnz = benchmark.settings, benchmark.problems[case.op, case.dtype], count.nnz or 0
     width = problem.width or 1
     products = (nnz + count.shape[0]) * width * problem.dtype.itemsize / 4
     call = (nnz * _CALL_NONZERO + products * _CALL_PRODUCT) / case.threads
@@ -86,6 +85,7 @@ def _case_costs(
     yield HARNESS, reference + len(entrants) * (2 * (call + check) + repeats * turn), 0
     trial = _PACK_NONZERO * nnz / min(2, case.threads) + _BATCHES_OF_A_TRIAL * max(call, _LEAST_TRIAL_BATCH)
     for name, _ in map(identify, entrants):
-        budget = settings.trials or DEFAULT_TRIALS
-        trials = budget if registry.is_measuring(name) else _FINALISTS.get(name, 0)
+        base, parameters = settings.point(name)
+        budget = int(parameters.get("trials", settings.trials or DEFAULT_TRIALS))
+        trials = budget if registry.is_measuring(base) else _FINALISTS.get(base, 0)
         yield name, _PACK_NONZERO * nnz + trials * trial, trials

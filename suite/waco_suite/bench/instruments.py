@@ -2,12 +2,13 @@
 
 import builtins
 import ctypes
+import math
 import os
 import platform
 import struct
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import cache
 from importlib.resources import files
@@ -81,10 +82,11 @@ def flushed_bytes() -> int:
     return max(_LEAST_BYTES, _TIMES_THE_CACHES * sum(cache_sizes().values()))
 
 
-def make_flush(
-    problem: Problem, sparse: Sparse, target: Target, operands: Sequence[np.ndarray], out: np.ndarray
-) -> Callable[[], None]:
-    """It has the team read more than its caches hold. Only the launcher asks for the operands and output."""
+def make_flush(target: Target) -> Callable[[], None]:
+    """It has the team read more than its caches hold."""
+    # Only the launcher asks for a product and its arrays.
+    problem, operands, out = Problem.parse("spmv"), [np.ones(1, np.float32)], np.ones(1, np.float32)
+    sparse = Sparse.from_coordinates((1, 1), [np.zeros(1, np.int32)] * 2, out)
     library = build_library(files(__package__).joinpath("flush.c").read_text(), target.compiler, ("-O2",))
     whole, nothing = (
         make_launcher(library.address("flush"), [_buffer(), words], problem, sparse, threads=target.threads)
@@ -130,6 +132,15 @@ class ImportClock:
         finally:
             self._importing = False
             self.seconds += time.perf_counter() - began
+
+
+def covered_seconds(spans: Iterable[tuple[float, float]]) -> float:
+    """Spans that overlap, as those of compilers side by side do, count once."""
+    total, reached = 0.0, -math.inf
+    for start, end in sorted(spans):
+        total += max(0.0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
 
 
 def reset_peak_memory() -> None:

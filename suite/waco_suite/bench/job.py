@@ -11,6 +11,7 @@ from waco_suite.bench.race import INAPPLICABLE, Race, SpoiltInputs
 from waco_suite.bench.settings import Settings
 from waco_suite.corpus.source import Source
 from waco_suite.corpus.thumbnail import thumbnail
+from waco_suite.operations.plugin import plugin_of, problem_of
 from waco_suite.store.provenance import describe_machine, describe_software, libraries, packages
 from waco_suite.store.records import Case, Pattern, Result
 from waco_suite.workers.executor import InlineModel
@@ -43,10 +44,14 @@ class MatrixJob:
         channel.send(Pattern(tuple(map(int, sparse.shape)), sparse.nnz, sparse.pattern_hash, picture, values))
         for case, names in self.entrants.items():
             announce("", "making operands and the reference")
-            methods = {name: partial(self.loader, name) for name in names}
+            if (plugin := plugin_of(case.op, settings.op_files)) and not plugin.applies(sparse):
+                channel.send([Result(case, name, INAPPLICABLE) for name in names])
+                continue
+            problem = problem_of(case.op, case.dtype, settings.op_files)
+            methods = {name: partial(self.loader.suited, name, problem) for name in names}
             race = partial(Race, sparse, case, self.target, settings.seed, announce, settings.cold, pooled)
             try:
-                channel.send(race(settings.values).run(methods, apart=set(filter(is_rival, names))))
+                channel.send(race(settings.values, plugin).run(methods, apart=set(filter(is_rival, names))))
             except SpoiltInputs as damage:
                 return str(damage)
         return None

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from waco_baselines import own, registry
-from waco_baselines.method import Method
+from waco_baselines.common.layouts import relaid
+from waco_baselines.method import Method, PluginProblem
 from waco_kernels.errors import InputError
+from waco_kernels.notation.problem import Problem
 from waco_suite.bench.settings import Settings
 from waco_suite.store.paths import without_paths
 
@@ -27,7 +30,7 @@ def identify(entrant: str) -> tuple[str, int]:
 
 def is_rival(entrant: str) -> bool:
     """Whether it is a built-in method other than `waco`."""
-    return entrant != "waco" and _is_built_in(identify(entrant)[0])
+    return entrant != "waco" and _is_built_in(identify(entrant)[0].partition("[")[0])
 
 
 @dataclass(frozen=True)
@@ -42,22 +45,52 @@ class Loader:
         if self.custom:
             return self.custom(name)
         settings = self.settings
+        name, parameters = settings.point(name)
         if name in settings.files:
-            return own.load_file(settings.files[name], settings.compiler)
+            return own.with_parameters(own.load_file(settings.files[name], settings.compiler), parameters)
         if self.is_own(name):
-            return own.load_installed(name)
-        return registry.load(name, model=settings.model, seed=settings.seed + repeat, trials=settings.trials)
+            return own.with_parameters(own.load_installed(name), parameters)
+        if odd := parameters.keys() - ({"trials"} if registry.is_measuring(name) else set()):
+            raise InputError(
+                f"{name} has no parameter {min(odd)}; of built-in methods, only tuners have trials"
+            )
+        if not isinstance(trials := parameters.get("trials", settings.trials), int | None):
+            raise InputError(f"trials must be a whole number, not {trials!r}")
+        return registry.load(name, model=settings.model, seed=settings.seed + repeat, trials=trials)
+
+    def supports(self, entrant: str, problem: Problem | PluginProblem) -> bool:
+        return self._suited(entrant, problem) is not None
+
+    def suited(self, entrant: str, problem: Problem | PluginProblem) -> Method:
+        """The method as it takes a problem that it supports."""
+        if (method := self._suited(entrant, problem)) is None:
+            raise InputError(f"it no longer supports {problem.label}")
+        return method
+
+    def _suited(self, entrant: str, problem: Problem | PluginProblem) -> Method | None:
+        method = self(entrant)
+        if not self.custom and not self.is_own(identify(entrant)[0]):
+            return registry.suited(method, problem)
+        if method.supports(cast(Problem, problem)):
+            return method
+        return None if isinstance(problem, PluginProblem) else relaid(method, problem)
+
+    def is_measuring(self, name: str) -> bool:
+        return registry.is_measuring(self.settings.point(name)[0])
 
     def describe(self, name: str, method: Method) -> dict[str, object]:
         """`dependencies` is what a user's method is made of besides its own text: files, or a package."""
+        name, parameters = self.settings.point(name)
         if file := self.settings.files.get(name):
             needs = own.local_dependencies(file)
         else:
             needs = {"package": own.installed_origin(name)} if self.is_own(name) else {}
         kinds = {"peer": method.peer, "measuring": registry.is_measuring(name), "own": self.is_own(name)}
-        return {"description": method.description, **kinds, "dependencies": needs}
+        point = {"base": name, "parameters": parameters}
+        return {"description": method.description, **kinds, **point, "dependencies": needs}
 
     def is_own(self, name: str) -> bool:
+        name = self.settings.point(name)[0]
         return name in self.settings.files or (not _is_built_in(name) and name in own.installed_names())
 
 

@@ -3,33 +3,51 @@
 import os
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from waco_baselines.method import Method, Prepared
-from waco_kernels.measure.limit import Limit
+from waco_kernels.measure.limit import Limit, Work
 from waco_kernels.measure.operands import valued
+from waco_kernels.measure.reading import then_read
 from waco_kernels.measure.timer import time_batch
 from waco_kernels.notation.problem import Problem
-from waco_kernels.runtime.build import compartment
+from waco_kernels.runtime.build import compartment, compilations
 from waco_kernels.runtime.launch import threads_obtained, wake_team
 from waco_kernels.runtime.target import Target
 from waco_kernels.tensor.sparse import Sparse
 from waco_suite.bench import instruments
+from waco_suite.operations.labels import read_problem
+from waco_suite.operations.plugin import Plugin
 from waco_suite.store.records import Case, Result, Sample
+from waco_suite.workers.plugin_verification import PluginVerifier
 from waco_suite.workers.rounds import Timed, interleave
 from waco_suite.workers.supervisor import describe_error
-from waco_suite.workers.verification import Verifier, WrongResult
+from waco_suite.workers.verification import Call, Verifier, WrongResult
 
 INAPPLICABLE = "inapplicable"
 # How long a pool's idle threads may spin before they sleep.
 _SPIN_SECONDS = 0.025
 # A first call that is slower than this, and than twice a later one, did more than fill the caches.
 _FIRST_CALL_SECONDS = 0.005
+# Of a turn's calls, where each has a second batch whose output is read.
+_UNREAD_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class _NoLimit:
+    """Nobody knows how little of its arrays a plug-in operation must move."""
+
+    work: Work
+    seconds = None
+
+    def sample(self) -> None:
+        pass
 
 
 class Race:
@@ -50,15 +68,21 @@ class Race:
         cold: bool = False,
         pooled: set[str] | None = None,
         values: str = "seeded",
+        plugin: Plugin | None = None,
     ) -> None:
         instruments.reset_peak_memory()
         self._case, self._target, self._seed, self._announce = case, target, seed, announce
-        self._problem = Problem.parse(case.op, dtype=case.dtype)
-        self._values, self._sparse = values, valued(pattern, values, self._problem.dtype, seed)
-        self._verifier = Verifier(self._problem, self._sparse, seed)
+        self._values, self._sparse = values, valued(pattern, values, case.dtype, seed)
+        self._verifier: Verifier | PluginVerifier
+        if plugin:
+            self._sparse = plugin.matrix(self._sparse)
+            self._verifier = PluginVerifier(plugin, plugin.problem(case.op, case.dtype), self._sparse, seed)
+        else:
+            self._verifier = Verifier(read_problem(case.op, case.dtype), self._sparse, seed)
         self._arrays = self._verifier.operands, self._verifier.out
-        inputs = self._problem, self._sparse, target, *self._arrays
-        self._flush = instruments.make_flush(*inputs) if cold else None
+        self._reads_back = self._verifier.out.ndim == 2
+        self._read_seconds: dict[str, list[float]] = defaultdict(list)
+        self._flush = instruments.make_flush(target) if cold else None
         self._pooled = set() if pooled is None else pooled
         self._prepared: dict[str, Prepared] = {}
         self._first_calls: dict[str, float] = {}
@@ -73,10 +97,11 @@ class Race:
             with compartment(name) if name in apart else nullcontext():
                 self._enter(name, load)
         self._announce("", "measuring the limit")
-        limit = Limit(self._problem, self._sparse, *self._arrays, self._target, self._values == "seeded")
+        limit = self._limit()
         batches = {name: partial(self._batch, name) for name in self._prepared}
         seed = f"{self._seed} {self._case} {self._sparse.shape}"
-        timed = interleave(batches, seed, cold=self._flush is not None, turn=self._turn, between=limit.sample)
+        cold, share = self._flush is not None, _UNREAD_SHARE if self._reads_back else 1.0
+        timed = interleave(batches, seed, cold=cold, turn=self._turn, between=limit.sample, share=share)
         for name, samples in timed.items():
             with self._blaming(name, "checking after timing"):
                 self._verifier.check_recomputes(self._prepared[name].call)
@@ -102,6 +127,11 @@ class Race:
             for result in self._results.values()
         ]
 
+    def _limit(self) -> Limit | _NoLimit:
+        if isinstance(verifier := self._verifier, PluginVerifier):
+            return _NoLimit(Work(round(verifier.flops), verifier.bytes, {}))
+        return Limit(verifier.problem, self._sparse, *self._arrays, self._target, self._values == "seeded")
+
     def _enter(self, name: str, load: Callable[[], Method]) -> None:
         self._results[name] = Result(self._case, name, "ok")
         # Starts the launcher's two teams, which are then no method's own.
@@ -121,25 +151,31 @@ class Race:
     def _prepare(self, name: str, method: Method) -> None:
         # What an earlier method's packing found would shorten this one's tuning time.
         sparse = replace(self._sparse, derived={})
-        with instruments.ImportClock() as imports:
+        with instruments.ImportClock() as imports, compilations() as compiled:
             began = time.perf_counter()
             if hasattr(method, "applies") and not method.applies(sparse):
                 self._results[name] = Result(self._case, name, INAPPLICABLE)
                 return
-            prepared = method.prepare(sparse, self._problem, self._target)
+            # Only a method that supports a plug-in's problem is given one.
+            prepared = method.prepare(sparse, cast(Problem, self._verifier.problem), self._target)
             seconds = time.perf_counter() - began - imports.seconds
+        # What the cache holds depends on what ran before. Without the compiler's time it is warm for all.
+        compiling, phases = instruments.covered_seconds(compiled), dict(prepared.phases)
+        if "compile" in phases:
+            phases["compile"] = max(0.0, phases["compile"] - compiling)
         self._update(
             name,
-            tune_seconds=seconds,
+            tune_seconds=max(0.0, seconds - compiling),
+            compile_seconds=compiling,
             schedule=prepared.schedule,
-            phases=dict(prepared.phases),
+            phases=phases,
             notes=dict(prepared.notes),
             already_compiled=prepared.already_compiled,
             method_threads=prepared.threads,
             trace=prepared.trace,
             code=prepared.code() if callable(prepared.code) else prepared.code,
         )
-        self._prepared[name] = prepared
+        self._prepared[name] = replace(prepared, call=self._verifier.adapted(prepared.call))
 
     def _conclude(self, name: str, samples: list[Sample]) -> None:
         prepared = self._prepared[name]
@@ -148,6 +184,9 @@ class Race:
         if name not in self._prepared:
             return
         seconds = statistics.median(sample.seconds for sample in samples)
+        if reads := self._read_seconds[name]:
+            samples = [replace(each, read_seconds=read) for each, read in zip(samples, reads, strict=True)]
+            self._update(name, read_seconds=statistics.median(reads))
         self._update(name, seconds=seconds, samples=tuple(samples))
         # Packing or compiling that waits for the first call, as a JIT compiler's does, is tuning too.
         if (extra := self._first_calls[name] - seconds) > max(seconds, _FIRST_CALL_SECONDS):
@@ -166,10 +205,18 @@ class Race:
                 deadline = time.perf_counter() + _SPIN_SECONDS
                 while time.perf_counter() < deadline:
                     time_batch(self._prepared[name].call, *self._arrays, 1)
-            return take()
+            if (timed := take()) and self._reads_back:
+                self._time_with_reading(name, timed[0])
+            return timed
         return None
 
-    def _batch(self, name: str, calls: int) -> float:
+    def _time_with_reading(self, name: str, calls: int) -> None:
+        # The batch's first call is to find the output as the others do: just read.
+        time_batch(then_read(lambda *operands, out: None, self._target), *self._arrays, 1)
+        call = then_read(self._prepared[name].call, self._target)
+        self._read_seconds[name].append(self._batch(name, calls, call))
+
+    def _batch(self, name: str, calls: int, call: Call | None = None) -> float:
         self._announce(name, "timing")
         if self._flush:
             # Calling the method would warm the caches, so here the other threads are waited for.
@@ -178,7 +225,7 @@ class Race:
             self._flush()
             if name in self._pooled:
                 time.sleep(_SPIN_SECONDS)
-        return time_batch(self._prepared[name].call, *self._arrays, calls)
+        return time_batch(call or self._prepared[name].call, *self._arrays, calls)
 
     def _count_misses(self, name: str, calls: int) -> None:
         """In a batch of its own, so that counting costs no timed call anything."""

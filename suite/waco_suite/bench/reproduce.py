@@ -15,6 +15,8 @@ from waco_suite.bench.scan import scan_sources
 from waco_suite.bench.settings import Settings
 from waco_suite.corpus.sources import Source, resolve
 from waco_suite.corpus.suites import SUITES
+from waco_suite.operations.labels import SHIPPED
+from waco_suite.operations.plugin import name_plugins
 from waco_suite.store.runs import Run
 from waco_suite.workers.executor import InlineModel
 from waco_suite.workers.progress import Progress
@@ -23,7 +25,12 @@ _MOST_NAMED = 5
 
 
 def stored_settings(
-    run: Run, method_files: Sequence[Path], model: Path | None, compiler: str | None, timeout: float | None
+    run: Run,
+    method_files: Sequence[Path],
+    model: Path | None,
+    compiler: str | None,
+    timeout: float | None,
+    op_files: Sequence[Path] = (),
 ) -> Settings:
     stored = run.header["settings"]
     given = {file.hash: file for file in map(MethodFile.read, method_files)}
@@ -39,6 +46,12 @@ def stored_settings(
     options |= {name: tuple(value) for name, value in options.items() if isinstance(value, list)}
     options |= {"methods": tuple(run.header["methods"]), "model": model, "compiler": compiler}
     options["files"] = {name: given[wanted] for name, wanted in stored["files"].items()}
+    options["op_files"] = plugins = name_plugins(op_files, stored["ops"])
+    if unused := plugins.keys() - stored["op_files"].keys():
+        raise InputError(f"the run has no operation {min(unused)}")
+    for name, wanted in stored["op_files"].items():
+        if name not in SHIPPED and (name not in plugins or plugins[name].file.hash != wanted):
+            raise InputError(f"the run's operation {name} has the hash {wanted[:12]}; give it with --op-file")
     options["timeout"] = timeout or stored["timeout"]
     settings = Settings(**options)
     if (wanted := stored["model"]) != (InlineModel.read(model).hash if model else None):
@@ -48,8 +61,8 @@ def stored_settings(
 
 
 def stored_sources(run: Run, corpora: Sequence[Path], timeout: float) -> list[Source]:
-    """The run's readable patterns, under their stored names and families."""
-    rows = [row for row in run.tables["matrices"].to_pylist() if row["pattern_hash"]]
+    """The run's readable patterns, under their stored names and families, without the renumbered ones."""
+    rows = [row for row in run.tables["matrices"].to_pylist() if row["pattern_hash"] and not row["ordering"]]
     missing = {row["matrix"]: run.hashes[row["matrix"]] for row in rows}
     found: dict[str, Source] = {}
     with Progress() as progress:

@@ -1,22 +1,24 @@
 """A whole benchmark run: choose the sources, race the methods on each, and store the results."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from waco_baselines import registry
 from waco_baselines.method import Method
 from waco_kernels.errors import InputError
-from waco_kernels.notation.problem import Problem
 from waco_suite.bench.destination import Destination
 from waco_suite.bench.job import MatrixTask, Measured, describe_host
 from waco_suite.bench.methods import Loader, entrant, identify
 from waco_suite.bench.scan import Scan, scan_sources
 from waco_suite.bench.settings import Settings
+from waco_suite.corpus.orderings import renumbered
 from waco_suite.corpus.source import Source
+from waco_suite.operations.plugin import problem_of
 from waco_suite.store.records import Case, Pattern, Result
 from waco_suite.store.tables import matrix_rows
 from waco_suite.workers.executor import (
@@ -39,13 +41,15 @@ class Benchmark:
         self.settings = settings
         self._loader = Loader(settings, load_method)
         self.methods = {name: self._loader(name) for name in settings.methods}
-        problems = [Problem.parse(op, dtype=dtype) for op in settings.ops for dtype in settings.dtypes]
+        keys = product(settings.ops, settings.dtypes)
+        self.problems = {key: problem_of(*key, settings.op_files) for key in keys}
         self._supporters = {
-            problem: [name for name, method in self.methods.items() if method.supports(problem)]
-            for problem in problems
+            key: [name for name in self.methods if self._loader.supports(name, problem)]
+            for key, problem in self.problems.items()
         }
+        entered = {settings.point(name)[0] for names in self._supporters.values() for name in names}
         for name, file in settings.files.items():
-            if not any(name in names for names in self._supporters.values()):
+            if name not in entered:
                 raise InputError(f"{file.path.name} supports none of {', '.join(settings.ops)}")
 
     def run(
@@ -57,13 +61,15 @@ class Benchmark:
         executor: Executor | None = None,
         shard: Shard | None = None,
         arguments: Sequence[str] = (),
+        opened: Callable[[Path], None] = lambda folder: None,
     ) -> list[Path]:
         """Gives the runs' folders: `folder`, or one inside it for each kind of machine in a cluster.
 
         `arguments` are the words that named the sources, by which a reproduction finds them again.
+        `opened` is told each run's folder, once that is known to be this run's.
         """
         executor = executor or Executor()
-        destination = Destination(folder, executor.machines, resume=resume)
+        destination = Destination(folder, executor.machines, resume=resume, opened=opened)
         with Progress() as progress:
             chosen = self.choose(sources, progress, shard)
             read = {one.name: scan for one, scan in chosen.items() if scan.pattern_hash or scan.failure}
@@ -78,7 +84,8 @@ class Benchmark:
             }
             hosts = ask_machines(executor, questions)
             with destination.open(common, hosts):
-                kept = {one for one in chosen if destination.has(one.name) and one.name not in mended}
+                kept = {one for one in chosen if destination.has(one.name)}
+                kept -= {one for one in kept if (one.original or one.name) in mended}
                 waiting = {one: scan for one, scan in chosen.items() if one not in kept}
                 progress.stage(f"Timing into {folder}", len(chosen), done=len(kept))
                 for machine, source, pattern, results in self._measure(waiting, executor, hosts, progress):
@@ -113,13 +120,13 @@ class Benchmark:
         chosen = {one: count for one, count in fitting.items() if count.nnz is None or count.nnz >= least}
         # The other shards may have the usable sources.
         if (shard and shard.count > 1) or any(not count.failure for count in chosen.values()):
-            return chosen
+            return self._with_orderings(chosen)
         if failures := [count.failure for count in counts.values() if count.failure]:
             raise InputError(failures[0])
         if fitting:
             raise InputError(f"no source has at least {least} nonzeros (--min-nnz)")
         ops, methods = ", ".join(self.settings.ops), ", ".join(self.methods)
-        if any(problem.order == count.order for problem in self._supporters for count in counts.values()):
+        if any(each.order == count.order for each in self.problems.values() for count in counts.values()):
             raise InputError(f"none of the methods ({methods}) supports {ops} on these sources")
         raise InputError(
             f"{ops} applies to none of the sources: mttkrp takes 3-D tensors, the others matrices"
@@ -129,25 +136,37 @@ class Benchmark:
         settings = self.settings
         seeds = settings.seeds if settings.tuners_on is None or matrix in settings.tuners_on else 0
         cases = {}
-        for threads, (problem, names) in product(settings.threads, self._supporters.items()):
-            repeats = {name: seeds if registry.is_measuring(name) else 1 for name in names}
+        for threads, (key, names) in product(settings.threads, self._supporters.items()):
+            repeats = {name: seeds if self._loader.is_measuring(name) else 1 for name in names}
             entrants = tuple(entrant(name, repeat) for name in names for repeat in range(repeats[name]))
-            if entrants and problem.order == order:
-                cases[Case(problem.label, problem.dtype.name, threads)] = entrants
+            if entrants and self.problems[key].order == order:
+                cases[Case(*key, threads)] = entrants
         return cases
+
+    def _with_orderings(self, chosen: Mapping[Source, Scan]) -> dict[Source, Scan]:
+        """Each source is followed by its renumbered copies, whose hashes only their workers learn."""
+        found = {}
+        for source, count in chosen.items():
+            found[source] = count
+            for ordering in self.settings.reorder:
+                found[renumbered(source, ordering, self.settings.seed)] = replace(count, pattern_hash="")
+        if twice := [name for name, uses in Counter(one.name for one in found).items() if uses > 1]:
+            raise InputError(f"--reorder would make a second matrix named {twice[0]}; rename that file")
+        return found
 
     def _measure(
         self, waiting: Mapping[Source, Scan], executor: Executor, hosts: Mapping[str, Any], progress: Progress
     ) -> Iterator[tuple[str, Source, Pattern, list[Result]]]:
         settings, first = self.settings, next(iter(hosts))
         model = InlineModel.read(settings.model) if settings.model and executor.remote else None
+        inline = partial(inline_source, timeout=settings.timeout, values=settings.values == "file")
         readable = {source.name: source for source, count in waiting.items() if not count.failure}
 
         def tasks() -> Iterator[Task]:
             for name, source in readable.items():
                 progress.show(name)
-                entrants = self.entrants(name, waiting[source].order)
-                carried = inline_source(source, settings.timeout) if executor.remote else source
+                entrants = self.entrants(source.original or name, waiting[source].order)
+                carried = inline(source) if executor.remote else source
                 call = MatrixTask(carried, entrants, self._loader, model)
                 yield Task(name, call, first if len(hosts) == 1 else None)
 
@@ -166,7 +185,7 @@ class Benchmark:
     def _failures(self, source: Source, count: Scan, status: str, detail: str) -> list[Result]:
         return [
             Result(case, name, status, detail, repeat=repeat)
-            for case, entrants in self.entrants(source.name, count.order).items()
+            for case, entrants in self.entrants(source.original or source.name, count.order).items()
             for name, repeat in map(identify, entrants)
         ]
 

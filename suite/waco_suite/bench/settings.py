@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from waco_kernels.errors import InputError
+from waco_suite.bench.sweeps import Parameters, Sweeps, points
 
 if TYPE_CHECKING:
     from waco_baselines.own import MethodFile
+    from waco_suite.operations.plugin import Plugin
 
 DEFAULT_TIMEOUT = 600.0
 DEFAULT_TRIALS = 50
 MOST_SEEDS = 100
 VALUES = ("seeded", "symmetric", "ones", "file")
+ORDERINGS = ("rcm", "random")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Settings:
     """`ops` are labels such as "spmm:256". `files` are the users' methods among `methods`.
 
     Measuring tuners run `seeds` times, on the patterns named in `tuners_on`, or on all if that is None.
+    `op_files` has the plug-ins among `ops`. A method that is swept is in `methods` as its points.
     """
 
     ops: tuple[str, ...]
@@ -44,12 +48,17 @@ class Settings:
     files: Mapping[str, MethodFile] = field(default_factory=dict)
     subject: str | None = None
     baseline: str | None = None
+    op_files: Mapping[str, Plugin] = field(default_factory=dict)
+    sweeps: Sweeps = field(default_factory=dict)
+    reorder: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout < math.inf:
             raise InputError(f"--timeout must be a positive number of seconds, not {self.timeout:g}")
         if self.values not in VALUES:
             raise InputError(f"--values takes one of {', '.join(VALUES)}, not {self.values!r}")
+        if odd := [name for name in self.reorder if name not in ORDERINGS]:
+            raise InputError(f"--reorder takes {', '.join(ORDERINGS)} or both, not {odd[0]!r}")
         if not 0 <= self.seed < 2**63:
             raise InputError(f"--seed must lie between 0 and 2^63 - 1, not {self.seed}")
         if not 1 <= self.seeds <= MOST_SEEDS:
@@ -63,6 +72,11 @@ class Settings:
         if self.model is not None and not self.model.exists():
             raise InputError(f"no such model: {self.model}")
 
+    def point(self, name: str) -> tuple[str, Parameters]:
+        """The method that goes by this name, and the parameters that it gets."""
+        found = ((base, points(base, grid).get(name)) for base, grid in self.sweeps.items())
+        return next(((base, parameters) for base, parameters in found if parameters), (name, {}))
+
     def to_record(self) -> dict[str, Any]:
         """For the run's header, which holds no path: the target names the compiler, hashes the files."""
         from waco_suite.workers.executor import InlineModel
@@ -72,4 +86,5 @@ class Settings:
         if self.model is not None:
             record["model"] = InlineModel.read(self.model).hash
         record["files"] = {name: file.hash for name, file in self.files.items()}
+        record["op_files"] = {name: plugin.file.hash for name, plugin in self.op_files.items()}
         return record

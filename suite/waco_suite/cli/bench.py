@@ -1,24 +1,41 @@
 """`waco bench`: race methods on patterns, store the run and write its report."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from waco_kernels.errors import InputError
+import typer
+
 from waco_suite import options
-from waco_suite.bench.settings import DEFAULT_TIMEOUT, DEFAULT_TRIALS, VALUES, Settings
+from waco_suite.bench.settings import DEFAULT_TIMEOUT, DEFAULT_TRIALS, ORDERINGS, VALUES, Settings
 from waco_suite.cli.terminal import print_table, resumable, warn
 from waco_suite.options import count, flag, option
 
+_OWN_FLAGS = {"config", "dry_run", "as_json"}
+_OPS_HELP = (
+    "Such as spmv,spmm:8,32,256; spmm.T (transposed), spmm.F (column-major), spgemm, sptrsv, or index "
+    f"notation. Default: those of --op-file, else {options.ALL_OPS}."
+)
+
 
 def command(
+    context: typer.Context,
     sources: options.Sources = None,
-    ops: options.Ops = options.ALL_OPS,
+    config: Annotated[
+        Path | None, option("FILE", "An experiment as TOML, with the flags as keys. Typed flags win.")
+    ] = None,
+    ops: Annotated[str | None, option("OP,OP", _OPS_HELP, "--ops", "--op")] = None,
+    op_files: options.OpFiles = None,
     methods: Annotated[
         str | None, option("NAME,NAME", "Or all; see waco methods. Default: waco and the installed peers.")
     ] = None,
     method_files: options.MethodFiles = None,
+    sweep: Annotated[
+        list[str] | None, option("METHOD.NAME=V,V", "Race a method at each value of a parameter. Repeatable.")
+    ] = None,
+    reorder: Annotated[
+        str | None, option("NAME,NAME", f"Also time each pattern renumbered: {', '.join(ORDERINGS)}.")
+    ] = None,
     min_nnz: options.MinNnz = 0,
     threads: options.Threads = None,
     dtype: options.Dtypes = "float32",
@@ -48,58 +65,21 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Race methods on sparse patterns, store the run and write its report. With no SOURCE, the demo."""
-    from waco_baselines import registry
-    from waco_kernels.notation.problem import Problem
-    from waco_suite.bench.estimate import estimate
-    from waco_suite.bench.methods import ALL, method_names, name_files
-    from waco_suite.bench.run import Benchmark
-    from waco_suite.corpus.sources import resolve
-    from waco_suite.workers.cluster import open_executor
-    from waco_suite.workers.executor import Shard
+    from waco_suite.experiment.file import load_experiment
+    from waco_suite.experiment.plan import Plan
 
-    if resume and out is None:
-        raise InputError("--resume needs --out, the folder of the run to continue")
-    share = Shard.parse(shard)
-    patterns = resolve(sources or [], corpus=corpus)
-    dtypes = options.split_list("--dtype", dtype)
-    if not set(dtypes) <= {"float32", "float64"}:
-        raise InputError(f"--dtype takes float32, float64 or both, not {dtype!r}")
-    files = name_files(method_files or [], cc)
-    asked = None if methods is None else options.split_list("--methods", methods)
-    names = method_names(asked, files)
-    settings = Settings(
-        ops=tuple(dict.fromkeys(Problem.parse(op).label for op in options.split_list("--ops", ops))),
-        methods=names,
-        threads=options.thread_counts(threads, cc),
-        dtypes=dtypes,
-        min_nnz=min_nnz,
-        seed=seed,
-        trials=trials if any(map(registry.is_measuring, names)) else None,
-        model=model,
-        compiler=cc,
-        bind=bind,
-        timeout=timeout,
-        seeds=seeds,
-        tuners_on=_named_by(tuners_on, [pattern.name for pattern in patterns]) if tuners_on else None,
-        cold=cold,
-        values=values,
-        files=files,
-        subject=subject or next((name for name in files if name != baseline), None),
-        baseline=baseline,
-    )
-    if ALL in (asked or ()) and (absent := [name for name in registry.names() if name not in names]):
-        warn(f"leaving out {', '.join(absent)}; waco methods says what to install")
+    # Only a flag that was typed takes the place of the file's entry.
+    sources_of = {name: context.get_parameter_source(name) for name in context.params.keys() - _OWN_FLAGS}
+    typed = [name for name, source in sources_of.items() if source and source.name == "COMMANDLINE"]
+    plan = Plan(load_experiment(config, {name: context.params[name] for name in typed}))
+    if plan.absent:
+        warn(f"leaving out {', '.join(plan.absent)}; waco methods says what to install")
     if dry_run:
-        return _print_estimate(estimate(Benchmark(settings), patterns, share), as_json)
-    # The jobs of an array start within the same second.
-    out = out or options.new_folder("results", suffix=f"-shard-{share.number}" if share else "")
-    with resumable(out, "--resume"), open_executor(scheduler) as executor:
-        if executor.remote and threads is None:
-            settings = replace(settings, threads=(executor.threads,))
-        runs = Benchmark(settings).run(
-            patterns, out, resume=resume, executor=executor, shard=share, arguments=sources or []
-        )
-    _publish(runs, report or options.new_folder("reports", out.resolve().name), settings, as_json)
+        return _print_estimate(plan.estimate(), as_json)
+    with resumable(plan.out, "--resume"):
+        runs = plan.run()
+    report = plan.experiment.report or options.new_folder("reports", plan.out.resolve().name)
+    _publish(runs, report, plan.settings, as_json)
 
 
 def _publish(runs: list[Path], report: Path, settings: Settings, as_json: bool) -> None:
@@ -113,18 +93,6 @@ def _publish(runs: list[Path], report: Path, settings: Settings, as_json: bool) 
         warn("no method had a pattern to time, so there is no report")
         if as_json:
             print(json.dumps({"report": None, "runs": []}))
-
-
-def _named_by(arguments: list[str], names: list[str]) -> tuple[str, ...]:
-    """Matched by name alone, so nothing is read or downloaded."""
-    from waco_suite.corpus.sources import resolve
-
-    wanted = {word for word in arguments if word in names}
-    if others := [word for word in arguments if word not in wanted]:
-        wanted |= {source.name for source in resolve(others)}
-    if not (found := tuple(sorted(wanted.intersection(names)))):
-        raise InputError(f"--tuners-on {', '.join(arguments)} names none of the sources")
-    return found
 
 
 def _print_estimate(estimate: dict[str, Any], as_json: bool) -> None:

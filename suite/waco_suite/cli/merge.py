@@ -36,8 +36,10 @@ def command(
 
 def _merge_runs(runs: list[Path], out: Path, as_json: bool) -> None:
     from waco_suite.bench.merge import merge_runs
+    from waco_suite.experiment.file import join_experiments
 
     merged = merge_runs(runs, out)
+    join_experiments(runs, map(Path, merged["runs"]))
     if missing := merged["missing_shards"]:
         warn(f"missing shards: {', '.join(map(str, missing))}")
     where = f"{', one run for each machine' * (len(merged['runs']) > 1)}: {' '.join(merged['runs'])}"

@@ -20,6 +20,7 @@ def command(
     run: Annotated[Path, argument("RUN", "A folder written by waco bench.")],
     corpus: options.Corpus = None,
     method_files: options.MethodFiles = None,
+    op_files: options.OpFiles = None,
     model: options.Model = None,
     tolerance: Annotated[str, option("PERCENT", "How far a geometric mean may move.")] = "15%",
     out: options.Out = None,
@@ -57,7 +58,7 @@ def command(
     check_destination(out, resume=resume)
     if absent := [folder for folder in corpus or [] if not folder.exists()]:
         raise InputError(f"no such --corpus: {absent[0]}")
-    settings = stored_settings(stored, method_files or [], model, cc, timeout)
+    settings = stored_settings(stored, method_files or [], model, cc, timeout, op_files or [])
     benchmark = Benchmark(settings)
     with resumable(out, "--resume"):
         sources = stored_sources(stored, corpus or [], settings.timeout)

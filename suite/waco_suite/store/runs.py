@@ -26,13 +26,13 @@ from waco_suite.store.paths import record_without_paths
 from waco_suite.store.tables import SCHEMAS, SUMMARY_COLUMNS, Rows, csv_text
 from waco_suite.store.versioned import Format, locked, read_json
 
-HEADER, PARTS = "run.json", "parts"
+HEADER, PARTS, EXPERIMENT = "run.json", "parts", "experiment.toml"
 RUN = Format(HEADER, "waco-run", 3, "a run of waco bench", FIELDS)
 
 # These change no time that was measured, and a longer timeout is a good reason to resume.
 HARMLESS_SETTINGS = ("timeout", "subject", "baseline")
 _PARQUET = {"compression": "zstd", "compression_level": 12, "write_page_checksum": True}
-_FILES = (PARTS, "summary.csv", *(f"{name}.parquet" for name in SCHEMAS))
+_FILES = (PARTS, EXPERIMENT, "summary.csv", *(f"{name}.parquet" for name in SCHEMAS))
 
 
 @dataclass(frozen=True)

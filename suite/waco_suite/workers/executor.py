@@ -70,25 +70,29 @@ def ask_machines(executor: Executor, calls: Mapping[str, Callable[[], Any]]) -> 
     return {machine: ends[machine].value for machine in calls}
 
 
-def inline_source(source: Source, timeout: float) -> Source:
-    """The source with its pattern inside, or with the reason why it can't be read."""
+def inline_source(source: Source, timeout: float, *, values: bool = False) -> Source:
+    """The source with its pattern inside, and its `values` if asked, or with why it can't be read."""
     if source.generated:
         return source
-    outcome = run_job(partial(_read, source), timeout=timeout)
+    outcome = run_job(partial(_read, source, values), timeout=timeout)
     return replace(source, load=partial(_unpack, outcome.value, outcome.detail), download=None)
 
 
-def _read(source: Source, channel: Channel) -> tuple[tuple[int, ...], tuple[np.ndarray, ...]]:
+_Inlined = tuple[tuple[int, ...], tuple[np.ndarray, ...], np.ndarray | None]
+
+
+def _read(source: Source, values: bool, channel: Channel) -> _Inlined:
     channel.begin("reading")
     sparse = source.load()
-    return sparse.shape, sparse.coordinates
+    return sparse.shape, sparse.coordinates, sparse.values if values else None
 
 
-def _unpack(pattern: tuple[tuple[int, ...], tuple[np.ndarray, ...]] | None, failure: str) -> Sparse:
+def _unpack(pattern: _Inlined | None, failure: str) -> Sparse:
     if pattern is None:
         raise InputError(failure)
-    shape, coordinates = pattern
-    return Sparse.from_coordinates(shape, coordinates, np.ones(len(coordinates[0]), np.float32))
+    shape, coordinates, values = pattern
+    values = np.ones(len(coordinates[0]), np.float32) if values is None else values
+    return Sparse.from_coordinates(shape, coordinates, values)
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,12 @@ def interleave(
     cold: bool = False,
     turn: Callable[[str, Callable[[], Timed]], Timed] = lambda name, take: take(),
     between: Callable[[], None] = lambda: None,
+    share: float = 1.0,
 ) -> dict[str, list[Sample]]:
     """The samples of each method that never failed. `cold` batches are one call, with none to warm up.
 
     `turn` surrounds each of a method's turns with the caller's own steps, and `between` follows each round.
+    Where those steps make calls too, the batches get only a `share` of the case's time.
     """
     calls = dict.fromkeys(batches, 1)
 
@@ -43,7 +45,8 @@ def interleave(
             calls[name] = timed[0]
         return timed
 
-    return take_turns(batches, take, random.Random(seed), FEWEST_ROUNDS, MOST_ROUNDS, CASE_SECONDS, between)
+    budget = share * CASE_SECONDS
+    return take_turns(batches, take, random.Random(seed), FEWEST_ROUNDS, MOST_ROUNDS, budget, between)
 
 
 def median_seconds(

@@ -2,11 +2,13 @@
 
 import math
 import random
-import zlib
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
+import xxhash
 
 from waco_kernels.measure.operands import seeded_operands
 from waco_kernels.measure.reference import Reference
@@ -29,23 +31,35 @@ class WrongResult(Exception):
     pass
 
 
-class Verifier:
+class Checks(ABC):
     """One case's operands and output, which all its methods share, and their float64 reference.
 
     Each call gets `check` before the timing. After it comes `check_recomputes`, then one `renew`, and then
-    `check_again`. `work` bounds the reference's cost, as in `Reference`.
+    `check_again`.
     """
 
-    def __init__(self, problem: Problem, sparse: Sparse, seed: int, work: int | None = None) -> None:
-        self._problem, self._sparse, self._seed, self._work = problem, sparse, seed, work
-        self.operands = seeded_operands(problem, sparse, seed)
-        shape = problem.output_shape(sparse)
-        padded = aligned_empty((math.prod(shape) * problem.dtype.itemsize + 2 * _MARGIN_BYTES,), np.uint8)
-        self.out = padded[_MARGIN_BYTES:-_MARGIN_BYTES].view(problem.dtype).reshape(shape)
+    def __init__(
+        self, sparse: Sparse, operands: Sequence[Any], shape: tuple[int, ...], dtype: np.dtype
+    ) -> None:
+        self._sparse, self.operands = sparse, tuple(operands)
+        padded = aligned_empty((math.prod(shape) * dtype.itemsize + 2 * _MARGIN_BYTES,), np.uint8)
+        self.out = padded[_MARGIN_BYTES:-_MARGIN_BYTES].view(dtype).reshape(shape)
         self._margins = padded[:_MARGIN_BYTES], padded[-_MARGIN_BYTES:]
         for margin in self._margins:
             margin.fill(_MARGIN_FILL)
-        self._take_reference()
+        self._intact = self._fingerprint()
+
+    @abstractmethod
+    def _renew(self) -> None:
+        """Refill the operands, and take their reference."""
+
+    @abstractmethod
+    def _mismatch(self) -> str | None:
+        """Where the last call's result is wrong, if it is."""
+
+    def adapted(self, call: Call) -> Call:
+        """A method's call as `call(*operands, out=out)`."""
+        return call
 
     def check(self, call: Call, *, reads_output: bool = False) -> float:
         """On an output of NaNs, so that all of it must be written. Gives the seconds of that call."""
@@ -58,11 +72,8 @@ class Verifier:
 
     def renew(self) -> None:
         """Put new values into the same operand arrays."""
-        del self._reference  # Several times the output's size.
-        fresh = seeded_operands(self._problem, self._sparse, self._seed + 1)
-        for operand, values in zip(self.operands, fresh, strict=True):
-            operand[...] = values
-        self._take_reference()
+        self._renew()
+        self._intact = self._fingerprint()
 
     def check_again(self, call: Call, *, reads_output: bool = False) -> None:
         """First with the output holding the call's own answer for other values."""
@@ -77,13 +88,9 @@ class Verifier:
             return "it wrote outside its output"
         return "it changed its inputs" if self._fingerprint() != self._intact else None
 
-    def _take_reference(self) -> None:
-        self._reference = Reference(self._problem, self._sparse, self.operands, self._work)
-        self._intact = self._fingerprint()
-
     def _verify(self, call: Call, circumstances: str) -> float:
         seconds = time_batch(call, self.operands, self.out, 1)
-        if mismatch := self._reference.mismatch(self.out):
+        if mismatch := self._mismatch():
             raise WrongResult(circumstances + mismatch)
         return seconds
 
@@ -91,7 +98,7 @@ class Verifier:
         """A power of two scales exactly, so the operand comes back as it was."""
         if warm_up:
             call(*self.operands, out=self.out)
-        first = self.operands[0]
+        first = next(array for array in arrays_of(self.operands) if array.dtype == self.out.dtype)
         first *= factor
         try:
             return time_batch(call, self.operands, self.out, 1)
@@ -99,9 +106,37 @@ class Verifier:
             first /= factor
 
     def _fingerprint(self) -> list[object]:
-        inputs = (*self._sparse.coordinates, self._sparse.values, *self.operands)
+        inputs = (*self._sparse.coordinates, self._sparse.values, *arrays_of(self.operands))
         forms = [(each.shape, each.strides, each.dtype, each.flags.writeable) for each in (*inputs, self.out)]
-        return [*forms, *(zlib.crc32(np.ascontiguousarray(each).data) for each in inputs)]
+        return [*forms, *(xxhash.xxh3_64_intdigest(np.ascontiguousarray(each).data) for each in inputs)]
+
+
+class Verifier(Checks):
+    """For index notation. `work` bounds the reference's cost, as in `Reference`."""
+
+    def __init__(self, problem: Problem, sparse: Sparse, seed: int, work: int | None = None) -> None:
+        operands = seeded_operands(problem, sparse, seed)
+        super().__init__(sparse, operands, problem.output_shape(sparse), problem.dtype)
+        self.problem, self._seed, self._work = problem, seed, work
+        self._reference = Reference(problem, sparse, operands, work)
+
+    def _renew(self) -> None:
+        del self._reference  # Several times the output's size.
+        fresh = seeded_operands(self.problem, self._sparse, self._seed + 1)
+        for operand, values in zip(self.operands, fresh, strict=True):
+            operand[...] = values
+        self._reference = Reference(self.problem, self._sparse, self.operands, self._work)
+
+    def _mismatch(self) -> str | None:
+        return self._reference.mismatch(self.out)
+
+
+def arrays_of(operands: Iterable[Any]) -> list[np.ndarray]:
+    """A CSR array is its values, its columns and its pointers."""
+    parts = (
+        (one,) if isinstance(one, np.ndarray) else (one.data, one.indices, one.indptr) for one in operands
+    )
+    return [array for part in parts for array in part]
 
 
 def remembers(time_scaled: Callable[[float], float]) -> bool:

@@ -16,6 +16,7 @@ from waco_kernels.runtime.build import build_library
 from waco_kernels.runtime.target import Target
 from waco_kernels.schedule.text import read
 from waco_suite.bench import race as racing
+from waco_suite.bench.instruments import covered_seconds
 from waco_suite.bench.methods import is_rival
 from waco_suite.bench.race import Race, SpoiltInputs
 from waco_suite.corpus import generators
@@ -174,3 +175,20 @@ def test_a_method_with_its_own_threads_is_noticed(monkeypatch):
     finally:
         done.set()
     assert pooled == {"threaded"}
+
+
+def test_set_up_time_is_that_of_a_warm_cache_whatever_the_cache_held(tmp_path, monkeypatch):
+    class Compiling:
+        def prepare(self, sparse, problem, target):
+            began = time.perf_counter()
+            build_library("int g(void) { return 0; }", target.compiler, ())
+            waits.append(time.perf_counter() - began)
+            return Prepared(partial(honest, sparse.to_scipy(), None), {"compile": waits[-1]})
+
+    monkeypatch.setenv("WACO_CACHE_DIR", str(tmp_path))
+    race = Race(generators.mesh((4, 4)), Case("spmv", "float32", 1), Target.detect(1), 0, lambda *_: None)
+    waits = []
+    cold, warm = race.run({"cold": Compiling, "warm": Compiling})
+    assert warm.compile_seconds == 0 < cold.compile_seconds
+    assert cold.phases["compile"] + cold.compile_seconds == pytest.approx(waits[0])
+    assert covered_seconds([(1, 3), (0, 2), (5, 6), (1.5, 2.5)]) == 4

@@ -59,10 +59,11 @@ def test_bench_gives_each_source_the_operations_of_its_order(home):
     assert set(pd.read_csv(home / "run/summary.csv").matrix) == {"'=1+1", "broken", "cube"}
 
 
-def test_a_run_is_five_files_with_no_absolute_path(home):
+def test_a_run_is_six_files_with_no_absolute_path(home):
     files = sorted((home / "run").iterdir())
     assert [file.name for file in files] == [
-        *("matrices.parquet", "results.parquet", "run.json", "samples.parquet", "summary.csv")
+        "experiment.toml",
+        *("matrices.parquet", "results.parquet", "run.json", "samples.parquet", "summary.csv"),
     ]
     text = "".join(
         pd.read_parquet(file).to_csv() if file.suffix == ".parquet" else file.read_text() for file in files
@@ -157,7 +158,7 @@ def rows(change):
 @pytest.mark.parametrize(
     ("name", "damage", "cause"),
     [
-        ("run.json", lambda data: data.replace(b'"version": 2,', b'"version": 99,'), "newer"),
+        ("run.json", lambda data: data.replace(b'"version": 3,', b'"version": 99,'), "newer"),
         ("run.json", lambda data: data[:50], "damaged"),
         ("run.json", lambda data: data.replace(b'"limits"', b'"limbs"'), "damaged"),
         ("run.json", lambda data: data.replace(b'"scipy":', b'"scipz":'), "method scipy"),
