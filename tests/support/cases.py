@@ -32,6 +32,8 @@ def masks(order):
         rows, columns = np.indices((131, 127))
         found["banded"] = (np.abs(rows - columns) < 3) | ((rows > 70) & (generator.random(rows.shape) < 0.05))
         found["banded"][40:48, 100:110] = True
+        kinds = generator.random((30, 41)) < 0.25
+        found["rows alike"] = kinds[generator.integers(0, 30, 420)] & (generator.random((420, 41)) < 0.95)
         found["one full row"] = generator.random((5, 4099)) < 0.002
         found["one full row"][2] = True
     return found

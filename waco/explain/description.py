@@ -67,6 +67,8 @@ def _which_rows(nest: Nest) -> str:
         return f"Rows of {rule.number:,} nonzeros or more: "
     if rule.name == value.FILLED:
         return f"Slices of rows that fill {rule.number}% of this layout: "
+    if rule.name == value.ALIKE:
+        return f"Bundles of {nest.part.bundle} rows that fill {rule.number}% of the columns that they share: "
     return "" if nest.alone else "The other rows: "
 
 
@@ -82,6 +84,8 @@ def _format_name(nest: Nest) -> str:
         )
     if value.MASK in axes:
         return f"Tiles of {height} rows, whose columns are grouped by the rows that they meet"
+    if nest.part.bundle:
+        return f"Slices of {height // nest.part.bundle} bundles, which store their n-th columns side by side"
     if value.SLOT in axes:
         name = "sliced ELL" if "R" in kinds else "ELL"
         return f"Slices of {height} rows, which store each row's n-th nonzero side by side ({name})"
@@ -139,12 +143,13 @@ def _noun(nest: Nest, axis: Axis) -> str:
 
 def _level(nest: Nest, level: Level) -> str:
     noun, bits = _noun(nest, level.axis), nest.bits(level)
+    owner = "bundle and slot" if nest.part.bundle else "value"
     return {
         "U": f"all {noun}",
         "C": f"the {noun} that hold nonzeros, numbered in {bits} bits",
         "N": f"the {noun}, repeated for each nonzero, in {bits} bits",
         "R": f"as many {noun} as are needed",
-        "S": f"for each value, which of the {noun}, in {bits} bits",
+        "S": f"for each {owner}, which of the {noun}, in {bits} bits",
         "M": f"a bit for each of the {noun}",
     }[level.kind]
 

@@ -11,7 +11,7 @@ from waco_kernels.ir.values import Binary, BitCount, Blank, Integer, Operator, V
 from waco_kernels.lowering import ranges, staging
 from waco_kernels.lowering.finishing import flush_tile
 from waco_kernels.lowering.pieces import prefetch_sums, summed_apart
-from waco_kernels.lowering.reading import multiply
+from waco_kernels.lowering.reading import coordinate_place, multiply
 from waco_kernels.lowering.scope import Point, Scope
 from waco_kernels.lowering.shuffling import Shuffled
 from waco_kernels.lowering.tile import Tile
@@ -143,7 +143,8 @@ def _resolve(scope: Scope, number: int, points: list[Point], guards: ExitStack) 
                 found[position] = Number(scope.code.integer("found", position.base))
                 guards.enter_context(scope.code.when(less(-1, found[position].base)))
             position = found[position]
-        if kind.singleton and (coordinate := kind.coordinate(stored, point.position, position)):
+        place = coordinate_place(scope, position) if kind.singleton else position
+        if kind.singleton and (coordinate := kind.coordinate(stored, point.position, place)):
             point = point.bind(level.axis, coordinate)
         resolved.append(replace(point, resolved=number + 1, position=position))
     return resolved

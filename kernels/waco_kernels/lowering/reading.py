@@ -71,6 +71,16 @@ def pooled_place(scope: Scope, point: Point) -> Integer:
     return scope.array(Field.PLACES, Scalar.INT32)[number] + offset
 
 
+def coordinate_place(scope: Scope, position: Number) -> Number:
+    """Where a singleton level has a position's coordinate. The rows of a bundle share theirs."""
+    nest = scope.nest
+    if not nest.part.bundle:
+        return position
+    slot, row = _run_of(position.base, nest.splits[nest.row])
+    lanes = nest.splits[nest.row] // nest.part.bundle
+    return Number(slot * lanes + row % lanes, position.step)
+
+
 def _run_of(position: Integer, run: int) -> tuple[Integer, int]:
     """A position in a dense level of this extent, as that of its parent and its coordinate."""
     match position:

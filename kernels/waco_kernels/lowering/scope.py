@@ -185,4 +185,5 @@ class Scope:
 def constant_split(nest: Nest, index: str) -> int | None:
     """None for a large block of the sparse operand, whose size is an argument."""
     size = nest.splits[index]
-    return size if size <= LARGEST_BLOCK or index in nest.expression.dense_indices else None
+    small = size <= LARGEST_BLOCK * (nest.part.bundle or 1)
+    return size if small or index in nest.expression.dense_indices else None

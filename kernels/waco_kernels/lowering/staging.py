@@ -7,7 +7,7 @@ from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.program import SHARE, Copy, Prefetch
 from waco_kernels.ir.values import Integer, smaller
 from waco_kernels.lowering.generality import last_cover
-from waco_kernels.lowering.reading import flatten, locate, pooled_place
+from waco_kernels.lowering.reading import coordinate_place, flatten, locate, pooled_place
 from waco_kernels.lowering.scope import LINE, Point, Scope
 from waco_kernels.notation.tree import Access, accesses
 from waco_kernels.schedule.nest import Nest
@@ -88,7 +88,8 @@ def prefetch_stored(scope: Scope, point: Point) -> None:
         wanted.append(values.at(pooled_place(scope, point) + 2 * part.run))
     for number, level in enumerate(part.levels):
         if level.traits.singleton:
-            wanted.append(scope.stored(number).coordinates.at(position + _AHEAD))
+            place = coordinate_place(scope, point.position).base
+            wanted.append(scope.stored(number).coordinates.at(place + _AHEAD))
     lane = point.axes[part.loops[-1].axis].base
     for address in wanted:
         if lane * np.dtype(address.buffer.element).itemsize % LINE == 0:

@@ -36,7 +36,8 @@ def pieces(length: int, vector: int, overlap: bool = False) -> list[Piece]:
 def _pieces_of(scope: Scope, loop: Loop, point: Point) -> list[Piece]:
     nest, index, vector = scope.nest, loop.axis.index, scope.vector if loop.role == LANES else 1
     if index not in nest.expression.dense_indices:
-        return pieces(nest.extent(loop.axis), vector)
+        extent = nest.extent(loop.axis)
+        return pieces(extent, min(vector, extent // (nest.part.bundle or 1)))
     length, harmless = scope.block(point, index), may_repeat(nest, index)
     if isinstance(length, int):
         return pieces(length, vector, overlap=harmless)
@@ -64,6 +65,8 @@ def may_overrun(scope: Scope, loop: Loop, point: Point) -> list[str]:
         if index in nest.expression.dense_indices:
             if not loop.static and nest.sizes[index] % nest.splits[index]:
                 found.append(index)
+        elif nest.part.bundle:  # Their slices are all whole.
+            continue
         elif not walks_stored(scope, loop) or not set(axes) <= set(stored[: nest.walked[loop.axis] + 1]):
             found.append(index)
     return found
@@ -83,7 +86,9 @@ def spread(scope: Scope, loop: Loop, points: list[Point], in_tile: bool, stored:
             if in_tile and nest.is_output(axis):
                 copy = replace(copy, cell=(*copy.cell, number))
             if not masked or loop.role == LANES:
-                overrun = may_overrun(scope, loop, copy) if stored or dense else [axis.index]
+                overrun = (
+                    may_overrun(scope, loop, copy) if stored or dense or nest.part.bundle else [axis.index]
+                )
                 copy = replace(copy, loose=copy.loose.union(overrun))
             present = _present(scope, copy, start) if masked else copy
             if present is not None:

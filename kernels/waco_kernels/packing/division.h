@@ -1,14 +1,16 @@
 /* Which rows each part holds, in what order, and where the tasks cut them. */
 #ifndef WACO_DIVISION_H
 #define WACO_DIVISION_H
-#include "plan.h"
+#include "bundling.h"
 
 enum { USUAL_COST = 10, FILLED_COST = 6 }; /* Of a nonzero. One in a well-filled slice is quicker. */
 
 /* The rows that a task divides: whole slices, where some are tried. */
-static int64_t first_to_divide(const packing_plan *plan, int task) {
-    const int64_t granule = plan->layout.parts[0].granule;
-    return least(divide_up(first_row_of(&plan->matrix, task, plan->team.tasks), granule) * granule, plan->matrix.shape[0]);
+static inline int64_t first_to_divide(const packing_plan *plan, int task) { return plan->workspaces[task].first_row; }
+
+static void start_task_at(packing_plan *plan, int task, int64_t row) {
+    const int64_t granule = greatest(plan->layout.parts[0].granule, 1);
+    plan->workspaces[task].first_row = least(divide_up(row, granule) * granule, plan->matrix.shape[0]);
 }
 
 static int try_slices(packing_plan *plan, int task) {
@@ -40,10 +42,16 @@ static int try_slices(packing_plan *plan, int task) {
     return 0;
 }
 
-/* The first part, from `owner` on, that takes a row of this length. */
+/* The first part, from `owner` on, that takes a row of this length which is in no bundle. */
 static inline int owner_of(const packing_plan *plan, int owner, int64_t length) {
-    while (plan->layout.parts[owner].rule == LONG_ROWS && length < plan->layout.parts[owner].rule_number) owner++;
+    const part_layout *parts = plan->layout.parts;
+    while (parts[owner].rule == ALIKE_ROWS || (parts[owner].rule == LONG_ROWS && length < parts[owner].rule_number)) owner++;
     return owner;
+}
+
+static inline int owner_of_row(const packing_plan *plan, int64_t row) {
+    const int candidate = plan->filled_parts ? plan->slice_owners[row / plan->layout.parts[0].granule] : 0;
+    return owner_of(plan, candidate, nonzeros_of(plan, NULL, row, row + 1));
 }
 
 /* All the parts give a thread the same stretch of rows, and no sorting crosses from one stretch to the next.
@@ -97,15 +105,77 @@ static inline void walk_rows(packing_plan *plan, int task, int listing) {
     while (cut < tasks && share * cut <= own->cost) cut_parts(plan, cut++, own->rows);
 }
 
+/* Like `walk_rows`, beside bundles. Their rows lie apart, so the cuts are where the tasks start. */
+static void walk_bundled_rows(packing_plan *plan, int task, int listing) {
+    workspace *own = &plan->workspaces[task];
+    if (listing) cut_parts(plan, task, own->rows);
+    for (int n = 0; n < plan->layout.part_count; n++) {
+        const packed_part *part = &plan->parts[n];
+        const int32_t *slice = own->slices[n].start;
+        const int64_t height = part->height, bundle = part->layout->bundle, slot_cost = 8 + bundle * plan->layout.value_bytes / 2;
+        for (int64_t left = own->slice_counts[n]; left; left--, slice += 1 + height, own->rows[n] += height) {
+            own->cost += slice[0] * (height / bundle) * slot_cost + USUAL_COST * ROW_COST * height;
+            if (!listing) continue;
+            part->slots[own->rows[n] / height] = slice[0];
+            memcpy(part->list + own->rows[n], slice + 1, height * sizeof *slice);
+        }
+    }
+    for (int64_t row = first_to_divide(plan, task), end = first_to_divide(plan, task + 1); row < end; row++) {
+        if (plan->taken[row] == BUNDLED_ROW) continue;
+        const int owner = owner_of_row(plan, row);
+        if (listing) plan->parts[owner].list[own->rows[owner]] = (int32_t)row;
+        own->cost += cost_of_rows(plan, owner, row, row + 1);
+        own->rows[owner]++;
+    }
+}
+
+static int tally_bundled_rows(packing_plan *plan, int task) {
+    const int64_t first = first_to_divide(plan, task), last = first_to_divide(plan, task + 1);
+    workspace *own = &plan->workspaces[task];
+    memset(plan->taken + first, FREE_ROW, last - first);
+    memset(own->rows, 0, sizeof own->rows);
+    own->cost = 0;
+    for (int n = 0; n < plan->layout.part_count; n++) {
+        if (plan->layout.parts[n].rule != ALIKE_ROWS) continue;
+        for (int64_t row = first; n && row < last; row++)
+            if (!plan->taken[row] && owner_of_row(plan, row) < n) plan->taken[row] = OWNED_ROW;
+        if (find_bundles(plan, n, first, last, own)) return NO_MEMORY;
+    }
+    return walk_bundled_rows(plan, task, 0), 0;
+}
+
+/* Moves the tasks' starts if their tallies show one to be clearly the slowest, and returns whether it did. */
+static int rebalance(packing_plan *plan) {
+    const int tasks = plan->team.tasks;
+    const int32_t *pointers = plan->matrix.pointers;
+    workspace *own = plan->workspaces;
+    double total = 0, most = 0, before = 0, start = 0;
+    for (int task = 0; task < tasks; task++) total += own[task].cost, most = (double)greatest((int64_t)most, own[task].cost);
+    if (most * tasks <= 1.02 * total) return 0;
+    for (int task = 0, moved = 1; task < tasks; before += own[task++].cost) {
+        const double end = cost_before_row(pointers, own[task + 1].first_row);
+        for (; moved < tasks && total * moved / tasks < before + own[task].cost; moved++)
+            own[moved].goal = start + (end - start) * (total * moved / tasks - before) / own[task].cost;
+        start = end;
+    }
+    for (int64_t task = 1, row = 0; task < tasks; task++) {
+        while (row < plan->matrix.shape[0] && cost_before_row(pointers, row) < own[task].goal) row++;
+        start_task_at(plan, (int)task, row);
+    }
+    return 1;
+}
+
 static int tally_rows(void *context, int task) {
     packing_plan *plan = context;
     if (plan->filled_parts && try_slices(plan, task)) return NO_MEMORY;
+    if (plan->taken) return tally_bundled_rows(plan, task);
     walk_rows(plan, task, 0);
     return 0;
 }
 
 static int list_rows(void *context, int task) {
     packing_plan *plan = context;
+    if (plan->taken) return walk_bundled_rows(plan, task, 1), 0;
     if (plan->layout.part_count > 1) return walk_rows(plan, task, 1), 0;
     const int64_t first = first_to_divide(plan, task), last = first_to_divide(plan, task + 1);
     cut_parts(plan, task, &first);
@@ -115,11 +185,9 @@ static int list_rows(void *context, int task) {
 
 static void order_by_nearness(const packing_plan *plan, int number) {
     const packed_part *part = &plan->parts[number];
-    const int32_t *pointers = plan->matrix.pointers;
     for (int64_t n = 0, rank = 0; rank < part->count; n++) {
         const int32_t row = part->near_order[n];
-        const int candidate = plan->filled_parts ? plan->slice_owners[row / plan->layout.parts[0].granule] : 0;
-        if (owner_of(plan, candidate, pointers[row + 1] - pointers[row]) == number) part->list[rank++] = row;
+        if (!(plan->taken && plan->taken[row] == BUNDLED_ROW) && owner_of_row(plan, row) == number) part->list[rank++] = row;
     }
 }
 
@@ -150,7 +218,7 @@ static int order_by_length(void *context, int task) {
     packing_plan *plan = context;
     int found = 0;
     for (const packed_part *part = plan->parts; part < plan->parts + plan->layout.part_count; part++) {
-        if (part->layout->order != BY_LENGTH) continue;
+        if (part->layout->order != BY_LENGTH || part->layout->rule == ALIKE_ROWS) continue;
         const int64_t span = part->layout->order_number, spans = divide_up(part->count, span), tasks = plan->team.tasks;
         const int common = part->layout->common_cuts;
         const int64_t end = common ? first_rank(part, task + 1) : least(spans * (task + 1) / tasks * span, part->count);
@@ -178,14 +246,19 @@ static void cut_evenly(const packing_plan *plan, packed_part *part) {
 /* Gives each part its count of rows, and each task the tallies of those before it. */
 static int count_rows(packing_plan *plan) {
     const int64_t rows = plan->matrix.shape[0];
+    for (int task = 0; task <= plan->team.tasks; task++) start_task_at(plan, task, first_row_of(&plan->matrix, task, plan->team.tasks));
     if (plan->layout.part_count == 1) return plan->parts[0].count = rows, 0;
+    for (int n = 0; !plan->taken && n < plan->layout.part_count; n++)
+        if (plan->layout.parts[n].rule == ALIKE_ROWS && !(plan->taken = allocate_items(rows, 1))) return NO_MEMORY;
     if (plan->filled_parts) {
         const int64_t slices = divide_up(rows, plan->layout.parts[0].granule);
         plan->slice_owners = allocate_items(slices, 1);
         plan->trial_slots = allocate_items(slices, sizeof(int32_t));
         if (!plan->slice_owners || !plan->trial_slots) return NO_MEMORY;
     }
-    if (each_task(&plan->team, tally_rows, plan, rows + (plan->filled_parts ? plan->matrix.nonzeros : 0))) return NO_MEMORY;
+    const int64_t steps = rows + (plan->filled_parts || plan->taken ? plan->matrix.nonzeros : 0);
+    if (each_task(&plan->team, tally_rows, plan, steps)) return NO_MEMORY;
+    if (plan->taken && rebalance(plan) && each_task(&plan->team, tally_rows, plan, steps)) return NO_MEMORY;
     int64_t cost = 0;
     for (workspace *own = plan->workspaces; own <= plan->workspaces + plan->team.tasks; own++) {
         cost += own->cost;

@@ -12,6 +12,7 @@ from waco_kernels.levels.storage import Positions, mask_bits
 from waco_kernels.packing._packer import MOST_LEVELS
 from waco_kernels.schedule.nest import Nest
 from waco_kernels.schedule.value import (
+    ALIKE,
     DIAGONAL,
     FILLED,
     INNER,
@@ -30,7 +31,7 @@ from waco_kernels.schedule.value import (
 # In the order of the header's enumerations.
 _AXES = (WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK)
 _POSITIONS = (Positions.EVERY, Positions.DISTINCT, Positions.NONZERO, Positions.PARENT)
-_RULES = ("", LONG, FILLED)
+_RULES = ("", LONG, FILLED, ALIKE)
 _ORDERS = ("", LENGTH, NEAR, PIECES)
 
 
@@ -50,6 +51,7 @@ class PartLayout(NamedTuple):
     order_number: int
     granule: int
     common_cuts: int
+    bundle: int
     row_split: int
     levels: tuple[LevelLayout, ...]
 
@@ -126,6 +128,7 @@ def _part(nest: Nest, indices: tuple[str, ...]) -> PartLayout:
         order.number,
         granule,
         int(common_cuts),
+        nest.part.bundle or 1,
         nest.splits.get(indices[0], 1),
         levels,
     )

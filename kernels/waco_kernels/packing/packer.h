@@ -1,12 +1,15 @@
 /* The packer: `plan_packing`, then memory for each of `list_arrays`, then `fill_packing`, and `discard_plan`. */
 #include "division.h"
+#include "methods/bundles.h"
 #include "methods/column_blocks.h"
 #include "methods/general.h"
 #include "methods/pieces.h"
 #include "methods/slices.h"
 #include "methods/whole_rows.h"
 
-static const packing_method *const METHODS[] = {&PIECES, &WHOLE_ROWS, &COLUMN_BLOCKS, &PADDED_SLICES, &COMPACT_SLICES, &GENERAL};
+static const packing_method *const METHODS[] = {
+    &BUNDLES, &PIECES, &WHOLE_ROWS, &COLUMN_BLOCKS, &PADDED_SLICES, &COMPACT_SLICES, &GENERAL,
+};
 
 enum { VALUES, ORIGINS, ROWS, CUTS, POINTERS, COORDINATES, MASKS };
 enum { MOST_ARRAYS = MOST_PARTS * (4 + 3 * MOST_LEVELS) };
@@ -33,8 +36,9 @@ static int list_arrays(packing_plan *plan, planned_array *arrays) {
             packed_level *level = &part->levels[n];
             const int64_t parents = n ? level[-1].size : 1;
             if (has_pointers(layout)) *next++ = (planned_array){p, POINTERS, n, 4, parents + 1, &level->pointers};
+            const int64_t coordinates = level->size / part->layout->bundle;
             if (layout->coordinate_bytes)
-                *next++ = (planned_array){p, COORDINATES, n, layout->coordinate_bytes, level->size, &level->coordinates};
+                *next++ = (planned_array){p, COORDINATES, n, layout->coordinate_bytes, coordinates, &level->coordinates};
             if (layout->mask_bytes) *next++ = (planned_array){p, MASKS, n, layout->mask_bytes, parents, &level->masks};
         }
     }
@@ -119,7 +123,8 @@ static int plan_packing(packing_plan *plan) {
     int found = count_rows(plan);
     for (packed_part *part = plan->parts; !found && part < end; part++) {
         part->stretches[tasks].first_slice = part->slices = part->local ? divide_up(part->count, part->height) : 1;
-        if (part->method->count == count_slices && !(part->slots = allocate_items(part->slices, 4))) return NO_MEMORY;
+        const int has_slots = part->method->count == count_slices || part->method == &BUNDLES;
+        if (has_slots && !(part->slots = allocate_items(part->slices, 4))) return NO_MEMORY;
     }
     /* The dense levels at the top often pass a limit by themselves. */
     if (found || (found = size_levels(plan)) || (found = divide_rows(plan))) return found;
@@ -157,7 +162,8 @@ static int fill_parts(void *context, int task) {
         const int64_t begin = part->stretches[task].start[leaf], end = part->stretches[task + 1].start[leaf];
         expect_writes(part->values, begin, end, plan->layout.value_bytes);
         expect_writes(part->origins, begin, end, sizeof(int32_t));
-        expect_writes(part->levels[leaf].coordinates, begin, end, part->layout->levels[leaf].coordinate_bytes);
+        const int bundle = part->layout->bundle;
+        expect_writes(part->levels[leaf].coordinates, begin / bundle, end / bundle, part->layout->levels[leaf].coordinate_bytes);
         if (part->method->fill(plan, part, task)) return NO_MEMORY;
         if (granule && part->layout->order != BY_PIECES)
             for (int64_t n = divide_up(first_rank(part, task), granule); n * granule < last; n++)
@@ -206,8 +212,10 @@ static void discard_plan(packing_plan *plan) {
     for (int task = 0; plan->workspaces && task < plan->team.tasks; task++) {
         free(plan->workspaces[task].items.start);
         free(plan->workspaces[task].sorting.start);
+        for (int n = 0; n < MOST_PARTS; n++) free(plan->workspaces[task].slices[n].start);
     }
     free(plan->workspaces);
     free(plan->slice_owners);
     free(plan->trial_slots);
+    free(plan->taken);
 }

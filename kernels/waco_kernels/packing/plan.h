@@ -11,7 +11,7 @@
 enum { MOST_LEVELS = 7, MOST_PARTS = 4 };
 enum { WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK };
 enum { EVERY, DISTINCT, NONZERO, PARENT };
-enum { ALL_ROWS, LONG_ROWS, FILLED_ROWS };
+enum { ALL_ROWS, LONG_ROWS, FILLED_ROWS, ALIKE_ROWS };
 enum { AS_GIVEN, BY_LENGTH, BY_NEARNESS, BY_PIECES };
 
 typedef struct {
@@ -23,6 +23,7 @@ typedef struct {
     int32_t rule, rule_number, order, order_number;
     int32_t granule;     /* The rows that one entry of the stored list stands for; 0 with no list. */
     int32_t common_cuts; /* Whether a thread has the same stretch of the matrix's rows as in the other parts. */
+    int32_t bundle;      /* The rows that share each coordinate of the last level. */
     int32_t row_split, depth;
     level_layout levels[MOST_LEVELS];
 } part_layout;
@@ -69,7 +70,10 @@ typedef struct {
 typedef struct {
     _Alignas(64) scratch_buffer items;
     scratch_buffer sorting;
-    int64_t rows[MOST_PARTS], cost; /* Tallies, while the rows are divided. */
+    scratch_buffer slices[MOST_PARTS]; /* Those that it found for each part of bundles. */
+    int64_t slice_counts[MOST_PARTS];
+    double goal; /* The cost of the rows before it, as its start is moved. */
+    int64_t first_row, rows[MOST_PARTS], cost; /* Its start and its tallies, while the rows are divided. */
 } workspace;
 
 typedef struct {
@@ -84,6 +88,7 @@ typedef struct {
     int filled_parts;
     int8_t *slice_owners; /* For each slice of the whole matrix, the first part that it fills well... */
     int32_t *trial_slots; /* ...and its slots there. */
+    int8_t *taken;        /* Where a part has bundles: whether each row is in one, or in an earlier part. */
     double bytes;
     int64_t excess; /* With TOO_MANY, the positions of this level of this part. */
     int excess_part, excess_level;

@@ -9,10 +9,12 @@ from waco_kernels.errors import InputError
 from waco_kernels.levels import KINDS, Kind
 from waco_kernels.schedule.nest import Nest
 from waco_kernels.schedule.value import (
+    ALIKE,
     DIAGONAL,
     FILLED,
     INNER,
     LANES,
+    LENGTH,
     MASK,
     MIRRORED,
     OUTER,
@@ -50,7 +52,7 @@ def check_part(nest: Nest) -> None:
 @lru_cache(maxsize=1024)
 def _first_fault(nest: Nest) -> str:
     """Later rules rely on the earlier ones."""
-    rules = (_coverage, _level_kinds, _derived_axes, _roles, _pieces, _settings)
+    rules = (_coverage, _level_kinds, _derived_axes, _bundles, _roles, _pieces, _settings)
     return next((fault for rule in rules for fault in rule(nest)), "")
 
 
@@ -161,6 +163,20 @@ def _derived_axes(nest: Nest) -> Iterator[str]:
             yield f"level {level.axis} must follow its outer axis"
 
 
+def _bundles(nest: Nest) -> Iterator[str]:
+    part, height = nest.part, nest.splits.get(nest.row, 0)
+    if bool(part.bundle) != (part.rows.name == ALIKE):
+        yield "bundle= and rows=alike go together"
+    if not part.bundle:
+        return
+    shape = [(level.axis.index == nest.row, level.axis.kind, level.kind) for level in part.levels]
+    sliced = shape == [(True, OUTER, "U"), (False, SLOT, "R"), (True, INNER, "U"), (False, WHOLE, "S")]
+    if not sliced or part.order.name != LENGTH or nest.expression.dense_indices or part.prefetch:
+        yield "bundles need the levels and the order of sorted slices, and no dense index or prefetch"
+    if height % part.bundle or not part.loops[-1].static or part.loops[-1].axis != Axis(nest.row, INNER):
+        yield f"a slice holds whole bundles, and {nest.row}.0 is innermost, unrolled or as lanes"
+
+
 def _roles(nest: Nest) -> Iterator[str]:
     loops, sparse = nest.part.loops, nest.expression.sparse.indices
     kinds = {level.axis: level.traits for level in nest.part.levels}
@@ -194,6 +210,7 @@ def _roles(nest: Nest) -> Iterator[str]:
         elif axis.index in sparse or axis.kind != WHOLE:
             yield f"loop {axis} has no fixed length: split it, or give a count"
         if axis.index in sparse:
+            size //= (nest.part.bundle or 1) if axis.index == nest.row else 1
             if size > LARGEST_BLOCK or (loop.role == LANES and size != 1 << int(math.log2(size))):
                 yield f"{axis} may span at most {LARGEST_BLOCK}, and as lanes a power of two"
             if any(later.axis.index in sparse and not later.static for later in loops[depth + 1 :]):

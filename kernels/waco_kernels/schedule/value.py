@@ -16,12 +16,13 @@ from waco_kernels.levels import KINDS, Kind
 WHOLE, OUTER, INNER = "", "1", "0"
 SLOT, WINDOW, DIAGONAL, MASK = "slot", "window", "diagonal", "mask"
 SERIAL, PARALLEL, UNROLLED, LANES = "serial", "parallel", "unrolled", "lanes"
-LONG, FILLED = "long", "filled"
+LONG, FILLED, ALIKE = "long", "filled", "alike"
 LENGTH, NEAR, PIECES = "length", "near", "pieces"
 REPEATED, MIRRORED = "repeated", "mirrored"
 # A part's optional settings, in the order of its text.
-RULES, NUMBERS = ("rows", "order"), ("chunk", "prefetch")
+RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch")
 FLAGS = ("stream", "gather", "copy", "hoist", "ahead", "shuffle")
+MOST_PARTS = 4
 
 _AXES = (WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK)
 _LARGEST = 1 << 20
@@ -167,6 +168,7 @@ class Part(_HashedOnce):
     values: str = ""
     ahead: bool = False
     shuffle: bool = False
+    bundle: int = 0
 
     __hash__ = _HashedOnce.__hash__
 
@@ -176,7 +178,11 @@ class Part(_HashedOnce):
         _require(all(2 <= size <= _LARGEST for _, size in self.splits), f"splits go from 2 to {_LARGEST}")
         _require(0 <= self.chunk <= _LARGEST, f"a chunk goes up to {_LARGEST}")
         _require(0 <= self.prefetch <= 32, "prefetch looks at most 32 positions ahead")
-        _require(self.rows.name in ("", LONG, FILLED), "rows are selected by long:N or filled:PERCENT")
+        _require(
+            self.rows.name in ("", LONG, FILLED, ALIKE),
+            "rows are selected by long:N, filled:PERCENT or alike:PERCENT",
+        )
+        _require(self.bundle == 0 or 2 <= self.bundle <= 8, "a bundle has from 2 to 8 rows")
         _require(
             self.order.name in ("", LENGTH, NEAR, PIECES), "rows are ordered by length:N, near:N or pieces:N"
         )
@@ -224,7 +230,7 @@ class Schedule(_HashedOnce):
     __hash__ = _HashedOnce.__hash__
 
     def __post_init__(self) -> None:
-        _require(1 <= len(self.parts) <= 4, "a schedule has from one to four parts")
+        _require(1 <= len(self.parts) <= MOST_PARTS, "a schedule has from one to four parts")
         _require(0 < self.share <= 1, "the share of the threads is above 0 and at most 1")
         if not any(part.parallel for part in self.parts):
             object.__setattr__(self, "share", _ALL_THREADS)

@@ -53,6 +53,9 @@ def walked_axes(nest, part):
             part.arguments.get(Argument(Field.LEVEL, number, name))
             for name in ("pointers", "coordinates", "masks")
         )
+        if coordinates is not None and nest.part.bundle:
+            lanes = nest.splits[nest.row] // nest.part.bundle
+            coordinates = np.tile(coordinates.reshape(-1, lanes), nest.part.bundle).ravel()
         lengths = np.full(size, extent if level.kind == "U" else 1) if pointers is None else np.diff(pointers)
         parents = np.repeat(np.arange(size), lengths)
         if bits is not None:

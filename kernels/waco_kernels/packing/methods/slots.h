@@ -1,4 +1,6 @@
 /* Gives each nonzero of a slice its slot: the place of its column, diagonal or window among the slice's. */
+#ifndef WACO_SLOTS_H
+#define WACO_SLOTS_H
 #include "../plan.h"
 
 enum { MOST_LANES = 64 };
@@ -91,3 +93,4 @@ static int64_t merge_runs(const int32_t *columns, const slice_lanes *lanes, int3
     }
     return slot;
 }
+#endif

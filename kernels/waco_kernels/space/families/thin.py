@@ -3,10 +3,12 @@
 from typing import Any
 
 from waco_kernels.schedule.value import (
+    ALIKE,
     DIAGONAL,
     FILLED,
     LANES,
     LONG,
+    MOST_PARTS,
     SLOT,
     UNROLLED,
     WINDOW,
@@ -38,6 +40,8 @@ _MASKED = knob("masked", "no*4 yes")
 _ACROSS = knob("across", "2v*4 1v*3 4*1.5 4v 8*0")  # A slice's rows: in scalar code, or as so many vectors.
 _GATHER = knob("gather", "no*3 yes")
 _LONG = knob("long", "none*3 32 128*2 512 shared")
+# By its rows, the percentage filled from which a bundle beats the next smaller ones.
+_WORTH_BUNDLING = {2: 60, 3: 68, 4: 72, 6: 80}
 
 
 def _height(frame: Frame, word: str) -> tuple[int, str]:
@@ -85,15 +89,32 @@ def _long_rows(frame: Frame, settings: Settings) -> list[Part]:
     return [Part(levels, loops, rows=Rule(LONG, int(settings["long"])), gather=gather)]
 
 
-def _slice_parts(frame: Frame, settings: Settings) -> list[Part]:
-    (i, k), (height, role) = frame.sparse, _height(frame, settings["across"])
+def _slice_part(frame: Frame, settings: Settings, height: int, role: str, **more: Any) -> Part:
+    i, k = frame.sparse
     levels = [Level(Axis(k, SLOT), "R"), Level(inner(i), "U"), Level(Axis(k), "S", int(settings["bits"]))]
     loops, gather = [Loop(Axis(k, SLOT)), Loop(inner(i), role)], role == LANES and settings["gather"] == "yes"
-    return [*_long_rows(frame, settings), _sliced(frame, settings, height, levels, loops, gather=gather)]
+    return _sliced(frame, settings, height, levels, loops, gather=gather, **more)
+
+
+def _slice_parts(frame: Frame, settings: Settings) -> list[Part]:
+    return [*_long_rows(frame, settings), _slice_part(frame, settings, *_height(frame, settings["across"]))]
 
 
 def _slices(frame: Frame, settings: Settings) -> Schedule:
     return schedule(settings, *_slice_parts(frame, settings))
+
+
+def _bundles(frame: Frame, settings: Settings) -> Schedule:
+    """Rows with nearly the same columns share their loads of the vector. The largest bundles go first."""
+    rest, parts = _slice_parts(frame, settings | {"across": "2v"}), []
+    if settings["diagonals"] != "none":
+        rows = Rule(FILLED, int(settings["diagonals"]))
+        strips = settings | {"unroll": "2", "order": "none"}
+        parts.append(_strip_part(frame, strips, Axis(frame.sparse[1], DIAGONAL), rows=rows))
+    for size in map(int, settings["sizes"].split("+")):
+        rows = Rule(ALIKE, _WORTH_BUNDLING[size] + int(settings["stricter"]))
+        parts.append(_slice_part(frame, settings, size * frame.vector, LANES, rows=rows, bundle=size))
+    return schedule(settings, *parts[: MOST_PARTS - len(rest)], *rest)
 
 
 def _window_part(frame: Frame, settings: Settings, **more: Any) -> Part:
@@ -202,6 +223,22 @@ THIN = (
         ),
         _slices,
         ("", "across=4", "long=128", "across=4 threads=one", "long=128 gather=yes", "long=shared"),
+    ),
+    Family(
+        "bundles",
+        2,
+        (
+            THREADS,
+            BITS,
+            knob("sizes", "3+2*2 6+3*2 4+2 2*2 3 6+3+2"),
+            knob("stricter", "0*2 10*2 -5"),
+            knob("diagonals", "none*4 60"),
+            _GATHER,
+            knob("long", "128*2 none*2 512"),
+            knob("order", "length:4096*2 length:1024*2 length:256 length:65536"),
+        ),
+        _bundles,
+        ("", "sizes=6+3 long=none order=length:1024", "sizes=2 stricter=10 long=512 order=length:1024"),
     ),
     Family(
         "windows",
