@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from importlib import import_module
 from inspect import Signature, signature
@@ -71,9 +71,12 @@ def conduct(
     fail_on([f"{key}: {failure}" for key, failure in study.failures.items()])
 
 
-def draw(study: Study, report: Path | None, name: str) -> Path:
-    """The study's page, in `report` or else in a new folder of that name."""
+def draw(study: Study, report: Path | None, name: str, runs: Sequence[Path] = ()) -> Path:
+    """The page of the study and of any runs, in `report` or else in a new folder of that name."""
     from waco_suite.report.page import write_report
+    from waco_suite.store.runs import read_run
     from waco_suite.studies.findings import chapters
 
-    return write_report([], report or options.new_folder("reports", name), chapters([study]))
+    return write_report(
+        [*map(read_run, runs)], report or options.new_folder("reports", name), chapters([study])
+    )

@@ -23,6 +23,8 @@ def measure(
     out: options.RequiredOut,
     sources: options.Sources = None,
     corpus: options.Corpus = None,
+    methods: Annotated[str | None, option("NAME,NAME", "Also race these methods; see waco methods.")] = None,
+    method_files: options.MethodFiles = None,
     minutes: Annotated[
         float | None, option("M", "After the plan, go on to larger matrices until this long is up.")
     ] = None,
@@ -37,17 +39,34 @@ def measure(
 ) -> None:
     """Time the fixed plan of schedules on this machine. Sources replace its matrices to be judged on."""
     from waco_suite.corpus.sources import resolve
+    from waco_suite.experiment import plan as experiment
+    from waco_suite.experiment.file import load_experiment
     from waco_suite.transfer import measure as transfer
     from waco_suite.transfer.job import TargetOptions
     from waco_suite.transfer.plan import Plan
+    from waco_suite.transfer.runs import METHODS
     from waco_suite.workers.cluster import open_executor
     from waco_suite.workers.executor import Shard
 
     options.check_minutes(minutes)
     request = transfer.Request(TargetOptions(unit, threads, cc), Shard.parse(shard), minutes)
     plan = Plan.released().judged_on(resolve(sources, corpus)) if sources else Plan.released()
-    with resumable(), open_executor(scheduler) as executor, Progress() as progress:
-        tallies = transfer.measure(plan, request, out, executor, progress)
+    race = None
+    if methods or method_files:
+        if shard or unit != "native":
+            raise InputError(
+                "methods race whole, and on the native vector unit: leave out --shard and --unit"
+            )
+        judged = sources or [f"transfer/{one.name}" for one in plan.sources(0) if one.split != "train"]
+        asked = {"sources": judged, "corpus": corpus, "ops": [*plan.pools], "threads": threads, "cc": cc}
+        asked |= {"methods": f"{methods or 'waco'},fixed-csr", "method_file": method_files}
+        asked |= {"scheduler": scheduler, "out": out / METHODS, "resume": any((out / METHODS).glob("*"))}
+        race = experiment.Plan(load_experiment(None, asked))
+    with resumable():
+        with open_executor(scheduler) as executor, Progress() as progress:
+            tallies = transfer.measure(plan, request, out, executor, progress)
+        if race:
+            race.run()
 
     summaries = [
         f"{one.folder} holds {one.samples:,} samples of {one.matrices:,} matrices, from {one.seconds:.0f} s."
@@ -80,12 +99,13 @@ def study(
         raise InputError(f"--finetune takes counts other than 1, such as 0,10,100, not {finetune!r}")
     options.require("this study", "studies", "torch", "hnswlib")
 
+    from waco_suite.transfer.runs import method_runs
     from waco_suite.transfer.study import run
     from waco_suite.workers.recorder import Session
 
     def run_and_draw(session: Session) -> Study:
         found = run(session, runs, sorted({*map(int, counts)} - {0}), epochs, seeds, processes)
-        typer.echo(f"Report: {draw(found, report, 'transfer')}", err=True)
+        typer.echo(f"Report: {draw(found, report, 'transfer', method_runs(runs))}", err=True)
         return found
 
     conduct("transfer", run_and_draw, out, minutes, as_json)

@@ -10,6 +10,7 @@ from typing import Any
 from waco_kernels.errors import InputError
 from waco_kernels.files import write_atomically
 from waco_suite.corpus.files import printable
+from waco_suite.store.runs import HEADER
 from waco_suite.store.samples import Samples, Setting, read_samples
 from waco_suite.store.versioned import Format
 
@@ -115,6 +116,13 @@ def gather(paths: Sequence[Path]) -> list[Run]:
     runs.sort(key=lambda run: len(run.description.target["departures"]))
     runs.sort(key=lambda run: machines.index(run.description.machine["id"]))
     return [_labelled(run, runs[:place]) for place, run in enumerate(runs)]
+
+
+def method_runs(paths: Sequence[Path]) -> list[Path]:
+    """The races of methods that were measured with these runs."""
+    return sorted(
+        {file.parent.resolve() for path in paths for file in path.glob(f"**/{METHODS}/**/{HEADER}")}
+    )
 
 
 def describe_merged(folders: Sequence[Path], out: Path) -> None:

@@ -5,6 +5,7 @@ import shutil
 import sys
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -13,6 +14,7 @@ import pytest
 import scipy.io
 import scipy.stats
 
+import waco_suite
 from waco.model import load_model
 from waco.model.calibrated import calibration_file
 from waco.model.storage import write_model
@@ -269,7 +271,12 @@ def test_a_users_matrices_and_calibrated_model_are_judged_without_their_files(tm
     write_model(replace(shipped, weights=contrary), calibration_file("spmv", Target.detect()))
     scipy.io.mmwrite(file := tmp_path / "mine.mtx", generators.banded(300, 3_000, 0).to_scipy())
     command = ("transfer", "measure", "--out", tmp_path / "run", "--threads", 1)
-    assert waco(*command, file)[0] == 0
+    method = tmp_path / "my_kernel.py"
+    method.write_text((Path(__file__).parents[3] / "examples/methods/blocks.py").read_text())
+    for _ in range(2):
+        assert waco(*command, file, "--methods", "scipy", "--method-file", method)[0] == 0
+    raced = waco_suite.load_run(tmp_path / "run/methods").results
+    assert list(raced.matrix) == ["mine"] * 3 and set(raced.status) == {"ok"}
     assert "differs in its matrices" in waco(*command)[2]
     file.unlink()
     shutil.rmtree(tmp_path / "cache")
@@ -287,4 +294,5 @@ def test_a_users_matrices_and_calibrated_model_are_judged_without_their_files(tm
     for label, first in (("shipped model", costs.argmin()), ("model calibrated on run", costs.argmax())):
         assert rows[label]["regret"] == pytest.approx(1 - seconds.min() / seconds[first], abs=1e-4)
         assert rows[label]["gflops"] == pytest.approx(2e-9 * sparse.nnz / seconds[first], abs=1e-4)
-    assert "model calibrated on run" in (tmp_path / "report/index.html").read_text()
+    page = (tmp_path / "report/index.html").read_text()
+    assert "model calibrated on run" in page and "scipy" in page
