@@ -131,8 +131,8 @@ def test_the_summary_names_a_rival_that_is_ahead_and_tells_caveats_apart(tmp_pat
     said = [block.text for block in chapter.sections[0].blocks if isinstance(block, Text)]
     assert said[:2] == [
         "waco is faster than the best peer on spmv (2.00×).",
-        "It loses on no matrix. It has no clear lead over bayes (0.80× on spmv, 6 matrices) and random "
-        "(1.41× on spmv, 6 matrices).",
+        "waco loses to the best peer on no matrix. It has no clear lead over bayes (0.80× on spmv, "
+        "6 matrices) and random (1.41× on spmv, 6 matrices).",
     ]
     assert said[2:] == ["The peers of this run: mkl†, scipy‡.", "† mkl: Generic.", "‡ scipy: Serial."]
 
@@ -154,8 +154,8 @@ def test_the_first_screen_tells_wins_ties_and_losses_apart(tmp_path):
     run = store(tmp_path, rows)
     assert said_by(summary, run).startswith(
         "waco is faster than the best peer on spmv (2.00×). waco ties with the best peer on spmm:8 (0.98×). "
-        "waco is slower than the best peer on sddmm:8 (0.90×). It loses 3 of 9 races, on b (spmv, 0.50×, to "
-        "mkl), a (sddmm:8, 0.80×, to mkl) and b (sddmm:8, 0.90×, to mkl)."
+        "waco is slower than the best peer on sddmm:8 (0.90×). waco loses 3 of 9 races, on b (spmv, 0.50×, "
+        "to mkl), a (sddmm:8, 0.80×, to mkl) and b (sddmm:8, 0.90×, to mkl)."
     )
     looks = [(row[2].tie, row[2].loss) for row in built(summary, run)["summary"].cells]
     assert looks == [(False, False), (True, False), (False, True)]

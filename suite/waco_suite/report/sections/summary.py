@@ -80,7 +80,7 @@ def _verdict(view: View, headline: _Headline) -> str:
 def _fastest(view: View, cases: list[CaseResults], methods: Collection[str], base: str = "") -> str:
     """Among methods, or the settings of a `base`. Only those with a time on the most matrices can lead."""
     places: dict[str, list[str]] = {}
-    for case in (case for case in cases if case.verified(methods)):
+    for case in (case for case in cases if len(case.verified(methods)) > 1):
         counts = case.seconds[case.verified(methods)].count()
         whole = counts.index[counts == counts.max()]
         means = np.exp(np.log(case.seconds.loc[case.common(whole), whole]).mean()).sort_values()
@@ -102,14 +102,15 @@ def _losses(view: View) -> str:
         for matrix, ratio in case.ratios(view.subject, view.reference).items()
     ]
     if not (lost := sorted((each for each in ratios if each[0] < 1 / TIE), key=lambda each: each[0])):
-        return "It loses on no matrix." * (len(ratios) > 1)
+        return f"{view.label(view.subject)} loses to {view.over} on no matrix." * (len(ratios) > 1)
     worst = (
         f"{shortened(matrix)} ({case.label}, {units.ratio(ratio)}, to "
         f"{view.label(case.rows[view.subject].reference[matrix])})"
         for ratio, matrix, case in lost[:_MOST_LOSSES]
     )
+    share = f"{len(lost):,} of {units.counted(len(ratios), 'race')}"
     where = "worst on" if len(lost) > _MOST_LOSSES else "on"
-    return f"It loses {len(lost):,} of {units.counted(len(ratios), 'race')}, {where} {units.listed(worst)}."
+    return f"{view.label(view.subject)} loses {share}, {where} {units.listed(worst)}."
 
 
 def _rivals(view: View) -> str:
@@ -127,7 +128,7 @@ def _rivals(view: View) -> str:
             figure = f"{units.ratio(each.mean)} on {case.label}, {units.counted(each.matrices, 'matrix')}"
             unbeaten.setdefault(each.over, f"{view.label(each.over)} ({figure})")
     if not unbeaten:
-        return "It is clearly ahead of every other method." * bool(found)
+        return f"It leads every other method{', its own settings aside' * bool(own)}." * bool(found)
     return f"It has no clear lead over {units.listed(unbeaten.values(), 4)}."
 
 
