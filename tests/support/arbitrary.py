@@ -50,7 +50,7 @@ def _part(expression, generator):
             choice(["", "chunk=1", "chunk=3"]),
             *(
                 word
-                for word in ("stream", "gather", "copy", "hoist", "prefetch=2")
+                for word in ("stream", "gather", "copy", "hoist", "prefetch=2", "words", "together", "paced")
                 if generator.random() < 0.25
             ),
         ]

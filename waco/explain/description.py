@@ -86,6 +86,8 @@ def _format_name(nest: Nest) -> str:
         return f"Tiles of {height} rows, whose columns are grouped by the rows that they meet"
     if nest.part.bundle:
         return f"Slices of {height // nest.part.bundle} bundles, which store their n-th columns side by side"
+    if nest.part.segment:
+        return f"Fibres cut into segments of {nest.part.segment} nonzeros, padded with zeros"
     if value.SLOT in axes:
         name = "sliced ELL" if "R" in kinds else "ELL"
         return f"Slices of {height} rows, which store each row's n-th nonzero side by side ({name})"
@@ -147,7 +149,7 @@ def _level(nest: Nest, level: Level) -> str:
     return {
         "U": f"all {noun}",
         "C": f"the {noun} that hold nonzeros, numbered in {bits} bits",
-        "N": f"the {noun}, repeated for each nonzero, in {bits} bits",
+        "N": f"the {noun}, repeated for each {'segment' if nest.part.segment else 'nonzero'}, in {bits} bits",
         "R": f"as many {noun} as are needed",
         "S": f"for each {owner}, which of the {noun}, in {bits} bits",
         "M": f"a bit for each of the {noun}",
@@ -183,6 +185,9 @@ def _extras(nest: Nest) -> str:
         "values spread by shuffles": part.shuffle,
         "a factor hoisted": part.hoist,
         f"prefetched {part.prefetch} ahead": part.prefetch,
+        "a block at a time": part.paced and part.prefetch,
+        "leftover positions taken together": part.together,
+        "coordinates read a word at a time": part.words,
         "the matrix prefetched": part.ahead,
         "stored past the cache": part.stream,
     }

@@ -9,6 +9,7 @@ from pathlib import Path
 from time import perf_counter as clock
 
 from waco.model import CostModel, load_model
+from waco.search.modes import is_other_mode, search_as_named
 from waco.search.ranking import Finalists, nearest_operation, predicted, promising, scored
 from waco.search.tuning import Tuning, conclude
 from waco.search.variants import pooled_like, pooled_unraced, with_variants
@@ -66,6 +67,11 @@ def search(
     calls: int | None = None,
 ) -> Tuning:
     """With `measure=0` the model alone decides. Plain CSR is built however small the budget."""
+    if is_other_mode(problem):
+        again = partial(
+            search, target=target, measure=measure, model=model, seed=seed, budget=budget, calls=calls
+        )
+        return search_as_named(sparse, problem, target, again)
     phases, space = Phases(), Space(sparse, problem, target)
     csr_seconds, banked = _csr_seconds(sparse, problem), banked_choices(problem, target)
     allowed = math.inf if budget is None else budget

@@ -38,6 +38,7 @@ def part_key(nest: Nest, vector_bytes: int, asked: Generality) -> str:
         bool(part.chunk) and not general.threads,
         bool(part.prefetch) if general.prefetch else part.prefetch,
         (part.stream, part.gather, part.copy, part.hoist, part.shuffle),
+        (part.words, part.together, part.paced, part.segment),
         (bool(part.values), part.ahead and (part.values or "apart")),
     )
     return hashlib.blake2b(repr(facts).encode(), digest_size=10).hexdigest()
@@ -58,4 +59,5 @@ def structure(expression: Expression) -> str:
         return node
 
     nodes = [numbered(node) for node in (*expression.factors, expression.epilogue)]
-    return repr((indices(expression.output), indices(expression.sparse), nodes, expression.reduction))
+    # The packer puts the modes in order, so a kernel needn't know how the caller has them.
+    return repr((indices(expression.output), sorted(indices(expression.sparse)), nodes, expression.reduction))

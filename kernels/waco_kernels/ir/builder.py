@@ -9,7 +9,7 @@ from functools import partial
 
 from waco_kernels.ir.arguments import Argument
 from waco_kernels.ir.memory import Address, Buffer
-from waco_kernels.ir.program import Block, Carve, For, Function, If, Let, Parameter, Statement, While
+from waco_kernels.ir.program import Block, Carve, For, Function, If, Let, Parameter, Statement, View, While
 from waco_kernels.ir.types import INDEX, Scalar, Type
 from waco_kernels.ir.values import Integer, Value, Variable, type_of
 
@@ -60,6 +60,10 @@ class Builder:
 
     def carve(self, hint: str, element: Scalar, scratch: Address, offset: Integer = 0) -> Buffer:
         self.add(Carve(buffer := Buffer(self._name(hint), element, writable=True), scratch, offset))
+        return buffer
+
+    def view(self, hint: str, start: Address) -> Buffer:
+        self.add(View(buffer := Buffer(self._name(hint), start.buffer.element), start))
         return buffer
 
     @contextmanager

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from waco_kernels.ir.types import INDEX, Scalar
 from waco_kernels.ir.values import Integer, Typed, Value
 
+WORD_BYTES = 8
+
 
 @dataclass(frozen=True)
 class Buffer:
@@ -82,6 +84,14 @@ class Expand(Typed):
 
     address: Address
     bits: Value
+
+
+@dataclass(frozen=True)
+class InWord(Value):
+    """The stored whole number so many places into the `WORD_BYTES` at an address, which are read at once."""
+
+    word: Address
+    place: int
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,14 @@ class Assign:
 
 
 @dataclass(frozen=True)
+class View:
+    """Declares a buffer that starts within another, and is only read. Its address gets a register."""
+
+    buffer: Buffer
+    start: Address
+
+
+@dataclass(frozen=True)
 class Carve:
     """Declares a buffer that starts `offset` of its own elements after a place in scratch memory."""
 
@@ -92,7 +100,7 @@ class If:
     otherwise: Block = ()
 
 
-Statement = Let | Assign | Carve | Store | Fill | Copy | Prefetch | For | While | If
+Statement = Let | Assign | View | Carve | Store | Fill | Copy | Prefetch | For | While | If
 Block = tuple[Statement, ...]
 
 

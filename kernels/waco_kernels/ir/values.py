@@ -189,6 +189,23 @@ class Across(Typed):
 
 
 @dataclass(frozen=True)
+class Held(Typed):
+    """A whole vector that stays in a register, where a compiler might load it again for each use."""
+
+    vector: Value
+
+
+TREE_LANES = 4
+
+
+@dataclass(frozen=True)
+class Tree(Typed):
+    """In each of its `TREE_LANES`, the sum of one vector's lanes."""
+
+    vectors: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
 class Blank(Typed):
     """The vector with `filler` in its first `count` lanes, whatever they held."""
 

@@ -9,15 +9,16 @@ from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.program import Assign
 from waco_kernels.ir.values import Binary, BitCount, Blank, Integer, Operator, Value, Variable, less, smaller
 from waco_kernels.lowering import ranges, staging
+from waco_kernels.lowering.dots import by_vector, in_trees, loading_once, viewed_rows
 from waco_kernels.lowering.finishing import flush_tile
 from waco_kernels.lowering.pieces import prefetch_sums, summed_apart
 from waco_kernels.lowering.reading import coordinate_place, multiply
 from waco_kernels.lowering.scope import Point, Scope
-from waco_kernels.lowering.shuffling import Shuffled
+from waco_kernels.lowering.shuffling import Shuffled, in_word
 from waco_kernels.lowering.tile import Tile
 from waco_kernels.lowering.unrolling import known_mask, may_overrun, pieces, spread, thriftily, walks_stored
 from waco_kernels.notation.tree import Divisor, Node, indices_of
-from waco_kernels.schedule.value import INNER, LANES, MASK, OUTER, SERIAL, WINDOW, Axis, Loop
+from waco_kernels.schedule.value import INNER, LANES, MASK, OUTER, SERIAL, SLOT, UNROLLED, WINDOW, Axis, Loop
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class _Descent:
     factors: tuple[Node, ...]
     depth: int = 0
     tile: Tile | None = None
+    wanted: tuple[staging.Wanted, ...] = ()  # What the loop over a dense index's blocks is to prefetch.
+    turn: Variable | None = None  # Counts the steps through a tile of rows.
 
 
 def lower_loops(scope: Scope) -> None:
@@ -40,7 +43,7 @@ def _descend(state: _Descent) -> None:
     if not state.points:
         return
     if state.tile is None and state.depth == nest.tile_depth:
-        flush_tile(scope, _sum_in_tile(state))
+        flush_tile(scope, in_trees(scope, _sum_in_tile(state)))
     elif state.depth == len(nest.part.loops):
         _multiply_out(state)
     elif hoisted := _hoistable(state):
@@ -51,6 +54,8 @@ def _descend(state: _Descent) -> None:
     else:
         loop = nest.part.loops[state.depth]
         if loop.axis.kind == MASK:
+            if staging.is_paced(nest) and Axis(nest.row, OUTER) in state.points[0].axes:
+                state = replace(state, turn=scope.code.let("turn", 0))
             for mask in range(1, nest.extent(loop.axis)):
                 _enter(state, [point.bind(loop.axis, Number(mask)) for point in state.points])
         elif loop.static:
@@ -58,7 +63,8 @@ def _descend(state: _Descent) -> None:
         elif walks_stored(scope, loop):
             _walk(state, loop, nest.walked[loop.axis])
         elif _opens_dense_blocks(state, loop):
-            _count_blocks(state, loop)
+            with viewed_rows(scope, loop.axis.index, state.points, state.wanted):
+                _count_blocks(state, loop)
         else:
             _count(state, loop)
 
@@ -74,7 +80,10 @@ def _sum_in_tile(state: _Descent) -> list[tuple[Point, Value]]:
             outputs = spread(scope, loop, outputs, in_tile=True, stored=False)
     if scope.nest.in_pieces and state.tile is None:
         prefetch_sums(scope, outputs)
-    tile = Tile(scope, len(outputs))
+    # A segment's sum is short, and overlaps with the next segment's.
+    tile = Tile(
+        scope, len(outputs), short=state.tile is not None and scope.nest.part.loops[state.depth].static
+    )
     _descend(replace(state, points=points, tile=tile))
     return [(point, tile.total(point.cell, point.lanes)) for point in outputs]
 
@@ -84,7 +93,8 @@ def _hoistable(state: _Descent) -> list[Node]:
     scope, nest = state.scope, state.scope.nest
     if not nest.part.hoist or state.tile is None or len(state.points) > 1 or nest.expression.sparse_output:
         return []
-    if nest.part.loops[state.depth].static or any(isinstance(each, Divisor) for each in state.factors):
+    loop = nest.part.loops[state.depth]
+    if (loop.static and loop.axis.kind != SLOT) or any(isinstance(each, Divisor) for each in state.factors):
         return []
     return [
         factor
@@ -100,7 +110,7 @@ def _multiply_out(state: _Descent) -> None:
     scope, nest = state.scope, state.scope.nest
     assert state.tile is not None
     terms, stored = [], Shuffled(scope, state.points)
-    for point in thriftily(scope, state.points):
+    for point in by_vector(scope, thriftily(scope, state.points)):
         if nest.part.ahead:
             staging.prefetch_stored(scope, point)
         # In a sparse result, the stored value multiplies the finished sum.
@@ -109,7 +119,7 @@ def _multiply_out(state: _Descent) -> None:
         if point.repeated != 0:  # Replaced and not multiplied away, since zero times an infinity is a NaN.
             term = Blank(term.type, term, point.repeated, scope.arithmetic.reduction.identity)
         terms.append((point.cell, term))
-    state.tile.add(terms)
+    state.tile.add(loading_once(scope, terms))
 
 
 def _enter(state: _Descent, points: list[Point]) -> None:
@@ -145,7 +155,7 @@ def _resolve(scope: Scope, number: int, points: list[Point], guards: ExitStack) 
             position = found[position]
         place = coordinate_place(scope, position) if kind.singleton else position
         if kind.singleton and (coordinate := kind.coordinate(stored, point.position, place)):
-            point = point.bind(level.axis, coordinate)
+            point = point.bind(level.axis, in_word(scope, coordinate) if len(points) > 1 else coordinate)
         resolved.append(replace(point, resolved=number + 1, position=position))
     return resolved
 
@@ -203,6 +213,9 @@ def _count_blocks(state: _Descent, loop: Loop) -> None:
             points = [replace(point, tails=point.tails | {index}) for point in points]
         if state.depth == 0 and not scope.nest.in_pieces:
             staging.copy_panels(scope, points[0])
+        for ahead, named in state.wanted:
+            ahead = replace(ahead.bind(loop.axis, Number(number)), tails=points[0].tails)
+            staging.prefetch_rows(scope, ahead, named)
         with summed_apart(scope, points[0]) if scope.nest.in_pieces else ExitStack():
             _enter(state, points)
 
@@ -230,37 +243,55 @@ def _walk(state: _Descent, loop: Loop, level: int) -> None:
     """A loop over the stored positions under the current one."""
     scope, nest, code = state.scope, state.scope.nest, state.scope.code
     kind, stored, first = nest.part.levels[level].traits, scope.stored(level), state.points[0]
+    masked = level + 2 == len(nest.part.levels) and nest.part.levels[-1].traits.masked
+    mask = known_mask(scope, first)
+    paced = staging.is_paced(nest) and (masked or nest.resolved_at[level] == nest.resolved_at[-1])
 
-    def body(at: Variable, count: int, cursor: Variable | None = None) -> None:
+    def body(at: Variable, count: int, cursor: Variable | None) -> None:
         points, coordinate = [], None
+        wanted = [staging.next_row(scope, first, state.turn)] if paced else []
         for offset, lanes, _ in pieces(count, scope.vector if loop.role == LANES else 1):
             position = Number(at + offset, step=int(lanes > 1))
             coordinate = kind.coordinate(stored, first.position, position)
             if coordinate is not None and not coordinate.varies:
+                coordinate = in_word(scope, coordinate) if count > 1 else coordinate
                 coordinate = Number(code.integer(str(loop.axis), coordinate.base))
             if nest.part.prefetch and lanes == 1:
-                staging.prefetch(scope, first, level, position.base)
+                wanted.append(staging.upcoming(scope, first, level, position.base))
+                if not paced:
+                    staging.prefetch_rows(scope, *wanted.pop())
+            own = cursor and cursor + offset * (mask or 0).bit_count()
             for point in state.points:
-                point = replace(point, resolved=level + 1, position=position, lanes=lanes, cursor=cursor)
+                point = replace(point, resolved=level + 1, position=position, lanes=lanes, cursor=own)
                 points.append(point if coordinate is None else point.bind(loop.axis, coordinate))
         with ExitStack() as guard:
             if coordinate is not None and ranges.owns_by_coordinate(scope, loop):
                 guard.enter_context(code.when(ranges.ownership(scope, coordinate.base)))
-            _enter(state, points)
+            _enter(replace(state, wanted=tuple(wanted)), points)
+        if cursor:
+            taken = BitCount(scope.stored(level + 1).masks[at]) if mask is None else count * mask.bit_count()
+            code.add(Assign(cursor, taken, Operator.ADD))
+
+    def leftover(least: int, most: int) -> None:
+        """Bisect to the code for just as many positions as are left."""
+        if least == most:
+            body(at, least, cursor)
+            return
+        with code.when(less(end - at, middle := (least + most + 1) // 2)):
+            leftover(least, middle - 1)
+        with code.otherwise():
+            leftover(middle, most)
 
     with ranges.stretches(scope, loop, *kind.walk(stored, first.position.base)) as (begin, end):
         at, end = code.let("position", begin), code.integer("end", end)
-        if level + 2 == len(nest.part.levels) and nest.part.levels[-1].traits.masked:
-            # The masked level's positions follow one another, so only its first pointer is read.
-            below = scope.stored(level + 1)
-            cursor, mask = code.let("cursor", below.pointers[at]), known_mask(scope, first)
-            with code.advance(at, end):
-                body(at, 1, cursor)
-                taken = BitCount(below.masks[at]) if mask is None else mask.bit_count()
-                code.add(Assign(cursor, taken, Operator.ADD))
-            return
+        # A masked level's positions follow one another, so only its first pointer is read.
+        cursor = code.let("cursor", scope.stored(level + 1).pointers[at]) if masked else None
         if loop.count:
             with code.advance(at, end - (loop.count - 1), loop.count):
-                body(at, loop.count)
-        with code.advance(at, end):
-            body(at, 1)
+                body(at, loop.count, cursor)
+        if nest.part.together and loop.count and loop.role == UNROLLED:
+            with code.when(less(at, end)):
+                leftover(1, loop.count - 1)
+        else:
+            with code.advance(at, end):
+                body(at, 1, cursor)

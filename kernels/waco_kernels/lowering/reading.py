@@ -102,6 +102,8 @@ def locate(scope: Scope, access: Access, point: Point) -> tuple[Buffer, list[Num
         ]
         return scope.panels[access], [*coordinates, point.axes[Axis(last, INNER)]], [scope.split(last)]
     coordinates = [scope.coordinate(point, index) for index in access.indices]
+    if view := scope.views.get((access, coordinates[0])):
+        return view, [Number(0), coordinates[1]], [0]
     return scope.operand(access.name), coordinates, [scope.size(index) for index in access.indices[1:]]
 
 

@@ -48,7 +48,7 @@ class Point:
     loose: frozenset[str] = frozenset()  # Indices that may lie outside the operands, in a block at the edge.
     tails: frozenset[str] = frozenset()  # Dense indices now in their last, shorter block.
     cell: tuple[int, ...] = ()  # Which accumulator of the tile this copy adds to.
-    cursor: Variable | None = None  # Where a masked level's values start...
+    cursor: Value | None = None  # Where a masked level's values start...
     present: Value | None = None  # ...and which lanes have one.
 
     def bind(self, axis: Axis, number: Number) -> Point:
@@ -73,6 +73,9 @@ class Scope:
         self.nest, self.vector, self.arithmetic, self.general = nest, vector, arithmetic, general
         self.code = Builder()
         self.panels: dict[Access, Buffer] = {}  # The accesses that read a copy.
+        self.views: dict[
+            tuple[Access, Number], Buffer
+        ] = {}  # Dense rows whose start is known, by coordinate.
         self.mine: Buffer | None = None  # This share's private copy of the output.
         self.probes: dict[int, Variable] = {}  # By lanes: zero until a watched sum isn't finite.
         self.handed: Handed | None = None
@@ -131,7 +134,7 @@ class Scope:
         nest = self.nest
         if axis.kind == INNER:
             return self.split(axis.index)
-        if axis.kind == MASK:
+        if axis.kind == MASK or (axis.kind == SLOT and nest.part.segment):
             return nest.extent(axis)
         if axis.index in nest.expression.dense_indices:
             split = nest.splits.get(axis.index, 1)

@@ -1,4 +1,4 @@
-"""Stored values that multiply dense rows, loaded a few at a time.
+"""Stored values that multiply dense rows, and their coordinates, loaded a few at a time.
 
 In a narrow product, half of the vector loads only spread one value over the lanes. A shuffle can do that.
 """
@@ -6,7 +6,8 @@ In a narrow product, half of the vector loads only spread one value over the lan
 import numpy as np
 
 from waco_kernels.ir.arguments import Field
-from waco_kernels.ir.memory import Group, Load
+from waco_kernels.ir.memory import WORD_BYTES, Group, InWord, Load
+from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.types import Type
 from waco_kernels.ir.values import GROUP_BYTES, Binary, Integer, Operator, Shuffle, Value
 from waco_kernels.lowering.reading import stored_value
@@ -21,11 +22,11 @@ class Shuffled:
         self._groups: dict[tuple[Integer, int], Value] = {}
         part, arithmetic = scope.nest.part, scope.arithmetic
         plain = part.shuffle and not part.values and arithmetic.stored == arithmetic.summed
-        self._places = {_apart(point.position.base) for point in points} if plain else set()
+        self._places = {apart(point.position.base) for point in points} if plain else set()
 
     def value(self, point: Point) -> Value:
         scope, count = self._scope, GROUP_BYTES // self._itemsize
-        base, offset = _apart(point.position.base)
+        base, offset = apart(point.position.base)
         first, size = offset - offset % count, point.lanes * self._itemsize
         shared = sum((base, first + place) in self._places for place in range(count)) > 1
         if not shared or point.position.varies or point.present or size not in (GROUP_BYTES, 2 * GROUP_BYTES):
@@ -38,14 +39,24 @@ class Shuffled:
         return Shuffle(result, self._groups[key], offset - first)
 
 
-def _apart(position: Integer) -> tuple[Integer, int]:
+def in_word(scope: Scope, coordinate: Number) -> Number:
+    """A stored coordinate, cut from a word that the body's other copies read too."""
+    if not scope.nest.part.words or coordinate.varies or not isinstance(coordinate.base, Load):
+        return coordinate
+    address = coordinate.base.address
+    base, offset = apart(address.offset)
+    place = offset % (WORD_BYTES // np.dtype(address.buffer.element).itemsize)
+    return Number(InWord(address.buffer.at(base + (offset - place)), place))
+
+
+def apart(position: Integer) -> tuple[Integer, int]:
     """As a variable part, and a constant added to it."""
     match position:
         case Binary(Operator.ADD, left, int(added)):
-            base, offset = _apart(left)
+            base, offset = apart(left)
             return base, offset + added
         case Binary(Operator.MULTIPLY, left, int(factor)):
-            base, offset = _apart(left)
+            base, offset = apart(left)
             return base * factor, offset * factor
         case int():
             return 0, position

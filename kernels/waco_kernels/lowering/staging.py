@@ -1,11 +1,13 @@
 """Bringing dense operands close before they are needed: copied panels and prefetches."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from waco_kernels.ir.arguments import Field
 from waco_kernels.ir.numbers import Number
-from waco_kernels.ir.program import SHARE, Copy, Prefetch
-from waco_kernels.ir.values import Integer, smaller
+from waco_kernels.ir.program import SHARE, Assign, Copy, Prefetch
+from waco_kernels.ir.values import Integer, Operator, Variable, smaller
 from waco_kernels.lowering.generality import last_cover
 from waco_kernels.lowering.reading import coordinate_place, flatten, locate, pooled_place
 from waco_kernels.lowering.scope import LINE, Point, Scope
@@ -17,7 +19,14 @@ _MOST_LINES = 16
 _AHEAD = 384  # Stored positions.
 
 
-def _row_reads(nest: Nest) -> list[Access]:
+class Wanted(NamedTuple):
+    """The dense rows that these indices choose at a point."""
+
+    point: Point
+    named: set[str]
+
+
+def row_reads(nest: Nest) -> list[Access]:
     """Accesses that read a dense row chosen by one of a nonzero's coordinates."""
     expression = nest.expression
     return [
@@ -31,7 +40,7 @@ def _row_reads(nest: Nest) -> list[Access]:
 
 def copied(nest: Nest) -> list[Access]:
     index = nest.part.loops[0].axis.index
-    reads = _row_reads(nest) if nest.part.copy else []
+    reads = row_reads(nest) if nest.part.copy else []
     return [access for access in reads if access.indices[0] != nest.row and access.indices[1] == index]
 
 
@@ -64,8 +73,8 @@ def copy_blocks(scope: Scope, point: Point) -> None:
             code.add(Copy(block.at(row * split), source.at(origin), scope.block(point, index)))
 
 
-def prefetch(scope: Scope, point: Point, level: int, position: Integer) -> None:
-    """Ask for the dense rows that the nonzero some positions ahead will read. `point` is at its parent."""
+def upcoming(scope: Scope, point: Point, level: int, position: Integer) -> Wanted:
+    """The dense rows that the nonzero some positions ahead will read. `point` is at its parent."""
     nest, levels = scope.nest, scope.nest.part.levels
     distance = scope.number(Field.PREFETCH) if scope.general.prefetch else nest.part.prefetch
     parent, ahead, named = point.position, Number(position + distance), set()
@@ -76,7 +85,31 @@ def prefetch(scope: Scope, point: Point, level: int, position: Integer) -> None:
             point = point.bind(levels[number].axis, coordinate)
             named.add(levels[number].axis.index)
         parent = ahead
-    _prefetch_rows(scope, point, named - {nest.row})
+    return Wanted(point, named - {nest.row})
+
+
+def is_paced(nest: Nest) -> bool:
+    """Whether rows are prefetched a block at a time, by the loop over the blocks of the dense index.
+
+    A burst of a whole row's lines fills the queue of misses, and the multiply-adds wait behind it.
+    """
+    blocks = [
+        nest.depths[Axis(index, OUTER)] for index in nest.expression.dense_indices if index in nest.splits
+    ]
+    return nest.part.paced and len(blocks) == 1 and blocks[0] > nest.resolved_at[-1]
+
+
+def next_row(scope: Scope, point: Point, turn: Variable | None) -> Wanted:
+    """The row after this one, or else the next tile's rows in turn."""
+    nest, row = scope.nest, Axis(scope.nest.row)
+    if row in point.axes:
+        return Wanted(point.bind(row, Number(point.axes[row].base + 1)), {row.index})
+    if turn is None:
+        return Wanted(point, set())
+    scope.code.add(Assign(turn, 1, Operator.ADD))
+    tile, within = nest.axes_of(row.index)
+    point = point.bind(tile, Number(point.axes[tile].base + 1))
+    return Wanted(point.bind(within, Number(turn % nest.splits[row.index])), {row.index})
 
 
 def prefetch_stored(scope: Scope, point: Point) -> None:
@@ -99,11 +132,12 @@ def prefetch_stored(scope: Scope, point: Point) -> None:
 def prefetch_next_row(scope: Scope, point: Point) -> None:
     """Rows in a listed order jump about in the operands, where the hardware can't foresee them."""
     row = Axis(scope.nest.row)
-    _prefetch_rows(scope, point.bind(row, Number(point.axes[row].base + 2)), {row.index})
+    if not is_paced(scope.nest):
+        prefetch_rows(scope, point.bind(row, Number(point.axes[row].base + 2)), {row.index})
 
 
-def _prefetch_rows(scope: Scope, point: Point, named: set[str]) -> None:
-    for access in _row_reads(scope.nest):
+def prefetch_rows(scope: Scope, point: Point, named: set[str]) -> None:
+    for access in row_reads(scope.nest):
         rows, index = access.indices
         if rows not in named or not scope.knows(point, rows):
             continue
@@ -128,7 +162,7 @@ def whole_blocks(nest: Nest) -> int:
         return 0
     split, most, depth = nest.splits[index], 1, nest.depths[Axis(index, OUTER)]
     walks = [level for level in nest.part.levels if level.traits.walkable and nest.depths[level.axis] < depth]
-    by_row = nest.row_granule == 1 and any(access.indices[0] == nest.row for access in _row_reads(nest))
+    by_row = nest.row_granule == 1 and any(access.indices[0] == nest.row for access in row_reads(nest))
     if by_row or (nest.part.prefetch and walks):
         most = -(-_MOST_LINES * LINE // (split * nest.problem.dtype.itemsize))
     return min(most, nest.sizes[index] // split)

@@ -1,5 +1,6 @@
 """Sums held in registers."""
 
+from collections.abc import Iterable
 from functools import reduce
 
 from waco_kernels.ir.program import Assign, Let
@@ -12,13 +13,13 @@ _CHAINS = 8  # Independent sums that it takes to hide the latency of a multiply-
 class Tile:
     """Accumulators for a few outputs. Each is declared, where the tile was opened, when first added to."""
 
-    def __init__(self, scope: Scope, cells: int) -> None:
+    def __init__(self, scope: Scope, cells: int, short: bool = False) -> None:
         self._code, self._arithmetic = scope.code, scope.arithmetic
         self._opened, self._at = scope.code.statements, len(scope.code.statements)
-        self._ways = max(1, min(4, _CHAINS // max(1, cells)))
+        self._ways = 1 if short else max(1, min(4, _CHAINS // max(1, cells)))
         self._sums: dict[tuple[int, ...], dict[tuple[int, int], Variable]] = {}
 
-    def add(self, terms: list[tuple[tuple[int, ...], Value]]) -> None:
+    def add(self, terms: Iterable[tuple[tuple[int, ...], Value]]) -> None:
         """Add each term to its cell. Terms that meet in one cell take turns over several accumulators."""
         turns: dict[tuple[int, ...], int] = {}
         for cell, term in terms:

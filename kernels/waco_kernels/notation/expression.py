@@ -79,7 +79,16 @@ class Expression:
 
     @cached_property
     def indices(self) -> tuple[str, ...]:
-        return self.sparse.indices + self.dense_indices
+        """The sparse operand's, and then the dense ones. Kernels number their arguments in this order.
+
+        Where the result's rows are a tensor's later mode, that comes first, and the others as the factors
+        name them. So a product has one kernel, whichever mode it is along.
+        """
+        sparse = self.sparse.indices
+        written = (index for access in (self.output, *self.dense_accesses) for index in access.indices)
+        turned = tuple(dict.fromkeys(index for index in (*written, *sparse) if index in sparse))
+        is_turned = len(sparse) == 3 and turned[0] != sparse[0] and turned[0] in self.output.indices
+        return (turned if is_turned else sparse) + self.dense_indices
 
     @cached_property
     def sparse_output(self) -> bool:

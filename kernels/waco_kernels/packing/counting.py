@@ -82,6 +82,12 @@ def count(
     return Count(plan, entries, parts, int(size), keeps_order)
 
 
+def transposed(sparse: Sparse, modes: tuple[int, ...], team: Team) -> Sparse:
+    """With another mode first, or else as it is. The packer shares the sort."""
+    rows, entries = _by_rows(sparse, modes, team)
+    return sparse if entries is None else Sparse(*rows, sparse.values.take(entries))
+
+
 def _by_rows(sparse: Sparse, modes: tuple[int, ...], team: Team) -> tuple[Rows, np.ndarray | None]:
     if modes[0] == 0:
         return (sparse.shape, sparse.pointers, sparse.indices), None

@@ -89,7 +89,8 @@ def _layout(nests: tuple[Nest, ...]) -> Layout:
     first = nests[0]
     names = first.expression.sparse.indices
     walked = first.row if _is_by_row(first) else names[0]
-    indices = (walked, *(name for name in names if name != walked))
+    others = names if walked == names[0] else first.expression.indices[: len(names)]
+    indices = (walked, *(name for name in others if name != walked))
     read = first.expression.sparse_output and not first.canonical
     modes, parts = tuple(map(names.index, indices)), tuple([_part(nest, indices) for nest in nests])
     return Layout(modes, first.problem.dtype.itemsize, read or modes[0] > 0, read, parts)
@@ -139,7 +140,7 @@ def _level(nest: Nest, level: Level, indices: tuple[str, ...]) -> LevelLayout:
     return LevelLayout(
         indices.index(axis.index),
         _AXES.index(axis.kind),
-        nest.splits.get(axis.index, 1),
+        (axis.kind == SLOT and nest.part.segment) or nest.splits.get(axis.index, 1),
         _POSITIONS.index(storage.positions),
         nest.bits(level) // 8 if storage.coordinates else 0,
         mask_bits(nest.extent(axis)) // 8 if storage.masks else 0,

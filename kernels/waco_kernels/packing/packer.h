@@ -4,11 +4,12 @@
 #include "methods/column_blocks.h"
 #include "methods/general.h"
 #include "methods/pieces.h"
+#include "methods/segments.h"
 #include "methods/slices.h"
 #include "methods/whole_rows.h"
 
 static const packing_method *const METHODS[] = {
-    &BUNDLES, &PIECES, &WHOLE_ROWS, &COLUMN_BLOCKS, &PADDED_SLICES, &COMPACT_SLICES, &GENERAL,
+    &BUNDLES, &PIECES, &SEGMENTS, &WHOLE_ROWS, &COLUMN_BLOCKS, &PADDED_SLICES, &COMPACT_SLICES, &GENERAL,
 };
 
 enum { VALUES, ORIGINS, ROWS, CUTS, POINTERS, COORDINATES, MASKS };

@@ -15,7 +15,7 @@ enum { ALL_ROWS, LONG_ROWS, FILLED_ROWS, ALIKE_ROWS };
 enum { AS_GIVEN, BY_LENGTH, BY_NEARNESS, BY_PIECES };
 
 typedef struct {
-    int32_t mode, axis, split; /* The split is that of the mode, or 1. */
+    int32_t mode, axis, split; /* The split is that of the mode, or the length of a segment, or 1. */
     int32_t positions, coordinate_bytes, mask_bytes;
 } level_layout;
 

@@ -69,6 +69,8 @@ class Nest:
         size = rows if rows is not None and axis.index == self.row else self.sizes[axis.index]
         split = self.splits.get(axis.index, 1)
         extents = {OUTER: -(-size // split), INNER: split, DIAGONAL: size + self.splits.get(self.row, 1)}
+        if axis.kind == SLOT and self.part.segment:
+            return self.part.segment
         return 1 << split if axis.kind == MASK else extents.get(axis.kind, size)
 
     def bits(self, level: Level) -> int:

@@ -19,6 +19,7 @@ from waco_kernels.schedule.value import (
     MIRRORED,
     OUTER,
     PARALLEL,
+    SERIAL,
     SLOT,
     UNROLLED,
     WHOLE,
@@ -91,6 +92,9 @@ def _can_store(kind: Kind, axis: Axis) -> bool:
 
 def _level_kinds(nest: Nest) -> Iterator[str]:
     levels = nest.part.levels
+    if nest.part.segment:
+        yield from _segments(nest)
+        return
     neighbours = list(pairwise(level.traits for level in levels))
     if levels[0].traits.singleton or any(
         above.singleton and not below.singleton for above, below in neighbours
@@ -121,13 +125,25 @@ def _level_kinds(nest: Nest) -> Iterator[str]:
             if levels[number - 1].axis not in nest.walked:
                 yield "the level before a masked one can't be searched"
             parent = nest.part.loops[nest.depths[levels[number - 1].axis]]
-            if parent.jammed or parent.role == PARALLEL:
-                yield "the loop before a masked level must be serial"
+            counted = parent.role == UNROLLED and parent.count and Axis(nest.row, MASK) in nest.depths
+            if parent.role != SERIAL and not counted:
+                yield f"the loop before a masked level must be serial, or after {nest.row}.mask take a count"
             wanted = UNROLLED if Axis(nest.row, MASK) in nest.depths else LANES
             if nest.part.loops[nest.depths[axis]].role != wanted or nest.splits[nest.row] > 32:
                 yield f"the masked loop {axis} must be {wanted}, over at most 32 rows"
             if wanted == LANES and nest.expression.sparse_output:
                 yield "masked lanes can't write a sparse result"
+
+
+def _segments(nest: Nest) -> Iterator[str]:
+    """The one layout in which a level with a loop follows a non-unique one."""
+    part, indices = nest.part, nest.expression.indices[: nest.problem.order]
+    if list(map(nest.expression.is_summed, indices)) != [False, True, True]:
+        yield "segment= needs a tensor with just two of its indices summed"
+    row, fibre, last = indices
+    wanted = [f"{row}:U", f"{fibre}:N", f"{last}.slot:U", f"{last}:S"]
+    if [f"{level.axis}:{level.kind}" for level in part.levels] != wanted or len(nest.walked) != 3:
+        yield f"segment= needs the levels {','.join(wanted)}, with their loops in that order"
 
 
 def _derived_axes(nest: Nest) -> Iterator[str]:
@@ -202,6 +218,9 @@ def _roles(nest: Nest) -> Iterator[str]:
                 yield f"only singleton levels can follow the lanes of {axis}"
         elif axis.kind == MASK:
             continue
+        elif axis.kind == SLOT and nest.part.segment:
+            if loop.role == LANES:
+                yield f"a segment's {axis} can be unrolled, but not lanes"
         elif axis.kind == INNER:
             if nest.depths[nest.axes_of(axis.index)[0]] > depth or (
                 axis in kinds and not (kinds[axis].full or kinds[axis].masked)
@@ -218,6 +237,8 @@ def _roles(nest: Nest) -> Iterator[str]:
             for level, resolved in zip(nest.part.levels, nest.resolved_at, strict=True):
                 if resolved >= depth and level.axis != axis and level.traits.walkable:
                     yield f"level {level.axis} can't be searched inside {axis}"
+    if nest.part.together:  # Each count that can be left has code of its own.
+        copies *= max(1, max(loop.count for loop in loops) / 4)
     if copies > _MOST_COPIES:
         yield "it unrolls too much: split the loop first"
 

@@ -20,8 +20,8 @@ LONG, FILLED, ALIKE = "long", "filled", "alike"
 LENGTH, NEAR, PIECES = "length", "near", "pieces"
 REPEATED, MIRRORED = "repeated", "mirrored"
 # A part's optional settings, in the order of its text.
-RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch")
-FLAGS = ("stream", "gather", "copy", "hoist", "ahead", "shuffle")
+RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch", "segment")
+FLAGS = ("stream", "gather", "copy", "hoist", "ahead", "shuffle", "words", "together", "paced")
 MOST_PARTS = 4
 
 _AXES = (WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK)
@@ -169,6 +169,10 @@ class Part(_HashedOnce):
     ahead: bool = False
     shuffle: bool = False
     bundle: int = 0
+    words: bool = False
+    together: bool = False
+    paced: bool = False
+    segment: int = 0
 
     __hash__ = _HashedOnce.__hash__
 
@@ -186,6 +190,7 @@ class Part(_HashedOnce):
         _require(
             self.order.name in ("", LENGTH, NEAR, PIECES), "rows are ordered by length:N, near:N or pieces:N"
         )
+        _require(self.segment == 0 or 2 <= self.segment <= 16, "a segment has from 2 to 16 nonzeros")
         _require(self.values in ("", REPEATED, MIRRORED), "values are repeated or mirrored")
         for rule in (self.rows, self.order):
             _require(not rule.name or 1 <= rule.number < 2**31, f"{rule.name} needs a number from 1 to 2^31")

@@ -48,7 +48,7 @@ CHOICES = {
     ],
     "spmm:80": ["rows stream=yes prefetch=8"],
     "spmm:12": ["slices"],
-    "sddmm:37": ["rows unroll=2"],
+    "sddmm:37": ["rows unroll=2", "microtiles height=2 columns=2 lines=1 prefetch=3"],
 }
 # As code for many widths: one narrower than a vector, one with a short block, and one that is summed.
 BANKED = {

@@ -1,18 +1,25 @@
 """Families for a matrix with a sparse result, as in SDDMM, where each nonzero takes a dot product."""
 
-from waco_kernels.schedule.value import UNROLLED, Axis, Level, Loop, Schedule
+from waco_kernels.schedule.value import LANES, MASK, UNROLLED, Axis, Level, Loop, Part, Schedule
 from waco_kernels.space.families.frame import (
+    BITS,
+    THREADS,
     Family,
     Frame,
     Settings,
+    chunk,
     counted,
     divided,
     inner,
+    order,
     outer,
     schedule,
 )
 from waco_kernels.space.families.wide import ORDERS, PREFETCH, common_knobs, wide_families, with_dense_loops
 from waco_kernels.space.knobs import knob
+from waco_kernels.tensor.slack import LINE
+
+_CHUNK_ROWS = 128
 
 
 def _bands(frame: Frame, settings: Settings) -> Schedule:
@@ -27,6 +34,69 @@ def _bands(frame: Frame, settings: Settings) -> Schedule:
     )
 
 
+def _microtiles(frame: Frame, settings: Settings) -> Schedule:
+    """A few rows by a few columns at a time, with no padding: each smaller shape has code of its own."""
+    (i, k), bits = frame.sparse, int(settings["bits"])
+    height, count = int(settings["height"]), int(settings["columns"])
+    if height == 1:
+        levels = [Level(Axis(i), "U"), Level(Axis(k), "C", bits)]
+        return _together(frame, settings, levels, [counted(Axis(k), UNROLLED, count + 2)], 1)
+    # A tile's sums and one side of it must fit the registers.
+    count = min(count, (frame.unit.registers - 4) // height)
+    mask = Axis(i, MASK)
+    levels = [Level(outer(i), "U"), Level(mask, "U"), Level(Axis(k), "C", bits), Level(inner(i), "M")]
+    inside = [Loop(mask, UNROLLED), counted(Axis(k), UNROLLED, count), Loop(inner(i), UNROLLED)]
+    return _together(frame, settings, levels, inside, height)
+
+
+def _microbands(frame: Frame, settings: Settings) -> Schedule:
+    (i, k), bits = frame.sparse, int(settings["bits"])
+    levels = [Level(outer(i), "U"), Level(Axis(k), "C", bits), Level(inner(i), "C", 8)]
+    inside = [Loop(Axis(k)), counted(inner(i), UNROLLED, int(settings["columns"]) + 2)]
+    return _together(frame, settings, levels, inside, int(settings["band"]))
+
+
+def _together(
+    frame: Frame, settings: Settings, levels: list[Level], inside: list[Loop], rows: int
+) -> Schedule:
+    (j,), i = frame.dense, frame.sparse[0]
+    block = int(settings["lines"]) * LINE // frame.problem.dtype.itemsize
+    whole = (frame.problem.width or 0) < 2 * block
+    dense = [Loop(Axis(j), LANES)] if whole else [Loop(outer(j)), Loop(inner(j), LANES)]
+    part = Part(
+        tuple(levels),
+        (divided(settings, levels[0].axis), *inside, *dense),
+        tuple((index, size) for index, size in ((i, rows), (j, 1 if whole else block)) if size > 1),
+        order=order(settings),
+        chunk=chunk(settings, max(1, _CHUNK_ROWS // rows)),
+        prefetch=int(settings["prefetch"]),
+        together=True,
+        paced=settings["prefetch"] != "0" and not whole,
+    )
+    return schedule(settings, part)
+
+
+_TOGETHER = (
+    THREADS,
+    BITS,
+    knob("order", "none*3 near:8 near:32*2 near:128"),
+    knob("prefetch", "0*2 3 8*2 16"),
+    knob("columns", "4*2 2 3 1"),
+    knob("lines", "1 2"),
+)
+_MICRO = (
+    Family(
+        "microtiles",
+        8,
+        (*_TOGETHER, knob("height", "1*2 2*2 3 4")),
+        _microtiles,
+        ("", "order=near:64 prefetch=8", "height=3", "height=4 order=near:64 prefetch=8"),
+    ),
+    Family("microbands", 1.5, (*_TOGETHER, knob("band", "16 24 64")), _microbands, ("band=24",)),
+)
+
+
 def dot_families(frame: Frame) -> tuple[Family, ...]:
     knobs = (*common_knobs(frame, ORDERS), PREFETCH, knob("band", "16 32 8*0 128*0"), knob("unroll", "1 2 4"))
-    return *wide_families(frame), Family("bands", 2, knobs, _bands, ("unroll=2",))
+    micro = _MICRO if len(frame.dense) == 1 else ()
+    return *wide_families(frame), Family("bands", 2, knobs, _bands, ("unroll=2",)), *micro

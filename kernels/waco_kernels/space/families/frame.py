@@ -20,9 +20,8 @@ def stored_order(problem: Problem) -> tuple[str, ...]:
     """The sparse operand's indices: the row, the output's others, and then the summed ones."""
     expression = problem.expression
     row = row_index(expression)
-    return tuple(
-        sorted(expression.sparse.indices, key=lambda index: (index != row, expression.is_summed(index)))
-    )
+    sparse = expression.indices[: problem.order]
+    return tuple(sorted(sparse, key=lambda index: (index != row, expression.is_summed(index))))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,19 @@
 import math
 from collections.abc import Iterator
 
-from waco_kernels.ir.memory import Address, Buffer, Claim, Expand, Gather, Group, Load, Search, Span, Window
+from waco_kernels.ir.memory import (
+    Address,
+    Buffer,
+    Claim,
+    Expand,
+    Gather,
+    Group,
+    InWord,
+    Load,
+    Search,
+    Span,
+    Window,
+)
 from waco_kernels.ir.program import (
     Assign,
     Block,
@@ -18,6 +30,7 @@ from waco_kernels.ir.program import (
     Prefetch,
     Statement,
     Store,
+    View,
     While,
 )
 from waco_kernels.ir.types import Scalar, Type
@@ -26,6 +39,7 @@ from waco_kernels.ir.values import (
     Binary,
     BitCount,
     Blank,
+    Held,
     Integer,
     Lane,
     Math,
@@ -33,6 +47,7 @@ from waco_kernels.ir.values import (
     Real,
     Shuffle,
     Splat,
+    Tree,
     Value,
     Variable,
     Vector,
@@ -116,7 +131,7 @@ class Printer:
                 return [f"if ({self._value(test)}) {{", *self._block(body), *rest, "}"]
         return [f"{self._simple(statement)};"]
 
-    def _simple(self, statement: Let | Assign | Carve | Store | Fill | Copy | Prefetch) -> str:
+    def _simple(self, statement: Let | Assign | View | Carve | Store | Fill | Copy | Prefetch) -> str:
         match statement:
             case Let(variable, value):
                 return f"{self._declared(variable)} = {self._value(value)}"
@@ -125,6 +140,8 @@ class Printer:
             case Assign(variable, value, operator):
                 joined = Binary(operator, variable, value) if operator else value
                 return f"{variable.name} = {self._value(joined)}"
+            case View(buffer, start):
+                return f"const real *{buffer.name} = {self._call('view', start)}"
             case Carve(buffer, scratch, offset):
                 start = f"({self._element(buffer.element)} *)({self._address(scratch)})"
                 return f"{self._declared(buffer)} = {self._plus(start, offset)}"
@@ -173,6 +190,8 @@ class Printer:
                 return self._call("bits_set", bits)
             case Search(buffer, begin, end, wanted):
                 return self._call(f"search{_BITS[buffer.element]}", buffer.at(0), begin, end, wanted)
+            case InWord(word, place):
+                return self._call("in_word", word, place, _BITS[word.buffer.element])
             case Claim(counter, count):
                 return self._call("claim", counter, count)
             case Group(_, address):
@@ -248,6 +267,10 @@ class Printer:
                 return self._call(f"shuffle{lanes}", vector, place)
             case Blank(_, vector, count, filler):
                 return self._call(f"blank{lanes}", vector, count, Real(Type(self._real), filler))
+            case Held(_, vector):
+                return self._call("held", vector)
+            case Tree(_, vectors):
+                return self._call(f"tree{vectors[0].lanes}", *vectors)
             case Across(_, Operator.ADD, vector):
                 return self._call(f"across{vector.lanes}", vector)
             case Across(_, operator, vector):

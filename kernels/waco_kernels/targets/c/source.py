@@ -62,7 +62,7 @@ def call(name: str, step: Step, slots: dict[Slot, int]) -> str:
 
 def headers(vector: Type, unit: str | None, functions: bool) -> str:
     settings = f"#define REAL_BYTES {np.dtype(vector.scalar).itemsize}\n#define LANES {vector.lanes}\n"
-    names = ["vectors.h", *(["functions.h"] if functions else [])]
+    names = ["vectors.h", "trees.h", *(["functions.h"] if functions else [])]
     names += [f"units/{unit}.h", "indirect.h"] if unit else []
     return "\n".join([settings, *map(header, names)])
 

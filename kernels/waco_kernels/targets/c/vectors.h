@@ -58,6 +58,11 @@ INLINE uint64_t offset_at(const void *offsets, int lane, int bytes) {
     int shift = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? lane * bytes % 4 : 4 - bytes - lane * bytes % 4;
     return packed >> 8 * shift & 0xFFFFFFFFu >> (32 - 8 * bytes);
 }
+INLINE int64_t in_word(const void *from, int place, int bits) {
+    typedef uint64_t __attribute__((may_alias, aligned(1))) word;
+    int shift = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? place * bits : 64 - bits - place * bits;
+    return *(const word *)from >> shift & UINT64_MAX >> (64 - bits);
+}
 #define PICK(n, bits) \
     INLINE real##n pick##n##_##bits(const real *from, const uint##bits##_t *offsets) { \
         return (real##n){EACH##n(PICKED, 0)}; \
@@ -109,6 +114,15 @@ typedef JOIN(real, LANES) vector;
 typedef JOIN(whole, LANES) indices;
 #define load JOIN(load, LANES)
 #define store JOIN(store, LANES)
+
+/* These hide where a value came from. gcc would find it anew for each use, with more loads and arithmetic. */
+INLINE const real *view(const real *start) { __asm__("" : "+r"(start)); return start; }
+INLINE vector held(vector value) {
+#if defined(__AVX512F__) || (defined(__AVX__) && LANES * REAL_BYTES <= 32)
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
 
 INLINE void copy_reals(real *restrict to, const real *restrict from, int n) {
 #pragma GCC unroll 16

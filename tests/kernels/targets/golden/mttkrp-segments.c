@@ -1,0 +1,52 @@
+/* mttkrp:16, float32, avx2
+   levels=i:U,k:N16,l.slot:U,l:S16 loops=i:parallel,k,l.slot:unrolled,j:lanes segment=4 hoist shuffle words */
+
+APART int compute_part0(int64_t share,
+        int64_t size_i_1,
+        const int64_t *restrict cuts_1,
+        const int32_t *restrict pointers1_1,
+        const uint16_t *restrict coordinates1_1,
+        const uint16_t *restrict coordinates3_1,
+        const real *restrict values_1,
+        const real *restrict C_1,
+        const real *restrict B_1,
+        real *restrict out_1) {
+    real8 probe_1 = splat8((real)0.0);
+    int64_t end_1 = cuts_1[share + 1];
+    for (int64_t i_1 = cuts_1[share]; i_1 < end_1; i_1++) {
+        real8 sum_3 = splat8((real)0.0);
+        real8 sum_4 = splat8((real)0.0);
+        int64_t position_1 = (int64_t)pointers1_1[i_1];
+        int64_t end_2 = (int64_t)pointers1_1[i_1 + 1];
+        for (; position_1 < end_2; position_1++) {
+            int64_t k_1 = (int64_t)coordinates1_1[position_1];
+            real8 sum_1 = splat8((real)0.0);
+            real8 sum_2 = splat8((real)0.0);
+            real8 group_1 = group(values_1 + position_1 * 4);
+            sum_1 += shuffle8(group_1, 0) * load8(C_1 + in_word(coordinates3_1 + position_1 * 4, 0, 16) * 16);
+            sum_2 += shuffle8(group_1, 0) * load8(C_1 + in_word(coordinates3_1 + position_1 * 4, 0, 16) * 16 + 8);
+            sum_1 += shuffle8(group_1, 1) * load8(C_1 + in_word(coordinates3_1 + position_1 * 4, 1, 16) * 16);
+            sum_2 += shuffle8(group_1, 1) * load8(C_1 + in_word(coordinates3_1 + position_1 * 4, 1, 16) * 16 + 8);
+            sum_1 += shuffle8(group_1, 2) * load8(C_1 + in_word(coordinates3_1 + position_1 * 4, 2, 16) * 16);
+            sum_2 += shuffle8(group_1, 2) * load8(C_1 + in_word(coordinates3_1 + position_1 * 4, 2, 16) * 16 + 8);
+            sum_1 += shuffle8(group_1, 3) * load8(C_1 + in_word(coordinates3_1 + position_1 * 4, 3, 16) * 16);
+            sum_2 += shuffle8(group_1, 3) * load8(C_1 + in_word(coordinates3_1 + position_1 * 4, 3, 16) * 16 + 8);
+            sum_3 += sum_1 * load8(B_1 + k_1 * 16);
+            sum_4 += sum_2 * load8(B_1 + k_1 * 16 + 8);
+        }
+        probe_1 += (sum_3 + sum_4) * (real)0.0;
+        store8(out_1 + i_1 * 16, sum_3);
+        store8(out_1 + i_1 * 16 + 8, sum_4);
+    }
+    return across8(probe_1) != (real)0.0;
+}
+
+int waco_kernel(const int64_t *arguments, void *const *operands, int phase, int thread, int team) {
+    int redo = 0;
+    /* The team may be smaller than was asked for, so a thread may take several shares. */
+    for (int64_t share = thread; share < arguments[0]; share += team) {
+        if (phase == 0)
+            redo |= compute_part0(share, arguments[1], (void *)arguments[2], (void *)arguments[3], (void *)arguments[4], (void *)arguments[5], (void *)arguments[6], operands[1], operands[0], operands[2]);
+    }
+    return redo;
+}
