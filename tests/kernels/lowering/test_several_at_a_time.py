@@ -37,7 +37,7 @@ def patterns(order):
         ("mttkrp:11", "float32", "slices", "long=32"),
         ("mttkrp:16", "float32", "segments", "long=shared order=length:256"),
         ("mttkrp:5", "float64", "segments", "segment=8"),
-        ("mttkrp:300", "float64", "panels", "panel=64"),
+        ("mttkrp:21", "float64", "panels", "layout=slices"),
     ],
 )
 def test_awkward_patterns_between_guard_pages(label, dtype, family, settings):

@@ -81,16 +81,22 @@ _TOGETHER = (
     BITS,
     knob("order", "none*3 near:8 near:32*2 near:128"),
     knob("prefetch", "0*2 3 8*2 16"),
-    knob("columns", "4*2 2 3 1"),
+    knob("columns", "4*2 2 3"),
     knob("lines", "1 2"),
 )
 _MICRO = (
     Family(
         "microtiles",
         8,
-        (*_TOGETHER, knob("height", "1*2 2*2 3 4")),
+        (*_TOGETHER, knob("height", "1*3 2*2 3 4*0.5")),
         _microtiles,
-        ("", "order=near:64 prefetch=8", "height=3", "height=4 order=near:64 prefetch=8"),
+        (
+            "lines=2",
+            "lines=2 prefetch=8",
+            "lines=2 columns=2 order=near:128 prefetch=3",
+            "height=2 order=near:32 prefetch=8",
+            "height=3",
+        ),
     ),
     Family("microbands", 1.5, (*_TOGETHER, knob("band", "16 24 64")), _microbands, ("band=24",)),
 )

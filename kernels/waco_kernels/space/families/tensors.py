@@ -157,7 +157,7 @@ _IN_WORDS = (
             knob("stream", "yes no"),
         ),
         _panels,
-        ("",),
+        ("registers=1/4", "layout=slices", "layout=segments"),
     ),
 )
 
