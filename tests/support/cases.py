@@ -1,6 +1,7 @@
 """Awkward patterns, and dense float64 answers that share nothing with the product."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -54,8 +55,11 @@ def operands_of(problem, shape):
 
 
 def dense_answer(problem, dense, operands):
-    answer = np.einsum(EINSUM[problem.name], *(np.asarray(each, np.float64) for each in (dense, *operands)))
-    return answer[dense != 0] if problem.name == "sddmm" else answer
+    """An unnamed problem is a plain product, whose text gives the subscripts."""
+    output, *inputs = (each.replace(",", "") for each in re.findall(r"\[(.*?)]", problem.expression.text))
+    subscripts = EINSUM.get(problem.name, f"{','.join(inputs)}->{output}")
+    answer = np.einsum(subscripts, *(np.asarray(each, np.float64) for each in (dense, *operands)))
+    return answer[dense != 0] if problem.expression.sparse_output else answer
 
 
 def assert_close(found, expected, note=""):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from waco.dispatch.complex_products import check_is_product, complex_dtype, multiply_out
 from waco.dispatch.fallback import sums_rows
 from waco.dispatch.lazy import keep, lazy
+from waco.dispatch.orders import Route, route, signature
 from waco.dispatch.pattern import TunedPattern
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
@@ -35,6 +36,7 @@ class PackedMatrix:
 
     def __init__(self, pattern: TunedPattern, values: np.ndarray) -> None:
         self.pattern, self.values = pattern, values
+        self._routes: dict[Hashable, Route] = {}
         self._calls: dict[Problem, tuple[Call, ...]] = {}
 
     @lazy
@@ -73,6 +75,8 @@ class PackedMatrix:
 
     def answer(self, problem: Problem, operands: Sequence[Any], out: np.ndarray | None) -> np.ndarray:
         """The operands may have any width, layout and type of number. Types are promoted as in SciPy."""
+        if way := self._routes.get(met := signature(problem, operands, out)):
+            return way.follow(self.calls(way.problem)[0], operands, out)
         sparse, is_product = self.pattern.sparse, is_matrix_product(problem)
         arrays = dense_operands(problem.expression.operands, operands)
         pairs = zip(operands, arrays, strict=True)
@@ -92,9 +96,23 @@ class PackedMatrix:
         if (precision := np.finfo(dtype).dtype) != fitted.dtype:
             fitted = replace(fitted, dtype=precision)
         if dtype.kind != "c":
-            return self.calls(fitted)[0](*arrays, out=out)
+            if out is not None:
+                check_output(out, fitted.output_shape(sparse), precision)
+            if met:
+                keep(self._routes, met, self._route(fitted, arrays, out))
+            return self.multiply(fitted, arrays, out)
         check_is_product(fitted.expression)
         return self.written(multiply_out(self.calls(fitted), arrays, precision), out)
+
+    def multiply(self, problem: Problem, arrays: Sequence[np.ndarray], out: np.ndarray | None) -> np.ndarray:
+        """For arrays of the problem's shapes, in either order."""
+        way = self._route(problem, arrays, out)
+        return way.follow(self.calls(way.problem)[0], arrays, out)
+
+    def _route(self, problem: Problem, arrays: Sequence[np.ndarray], out: np.ndarray | None) -> Route:
+        if self.pattern.policy.given is not None:  # A given schedule knows only its own orders.
+            return Route(problem, (False,) * (len(arrays) + 1))
+        return route(problem, arrays, out, self.pattern.policy.target)
 
     def written(self, result: np.ndarray, out: np.ndarray | None) -> np.ndarray:
         """`out` has the result's type or, to ask for it to be rounded, the matrix's own precision."""

@@ -26,6 +26,7 @@ from waco.search.tuning import Standings
 from waco_kernels.errors import InputError, NoCompilerError
 from waco_kernels.kernel import Kernel, build
 from waco_kernels.measure.timer import collector_paused
+from waco_kernels.notation.orders import row_major
 from waco_kernels.notation.problem import Problem
 from waco_kernels.packing.redundancy import redundancies
 from waco_kernels.runtime import machine
@@ -64,7 +65,7 @@ class Policy:
 
     settings: Settings
     target: Target
-    raced: Problem | None = None  # The model alone chooses for any other. With None, all are raced.
+    raced: Problem | None = None  # In any order. No other is timed. With None, all are raced.
     given: Schedule | None = None  # Replaces the search. Where it is illegal, plain CSR does.
     openmp: bool = False
     seed: int = 0
@@ -187,7 +188,7 @@ class TunedPattern:
             sparse,
             problem,
             target,
-            measure=int(settings.measure) if policy.raced in (None, problem) else 0,
+            measure=int(settings.measure) if policy.raced in (None, problem, row_major(problem)) else 0,
             model=calibrated if settings.model is None else Path(settings.model),
             budget=settings.budget,
             calls=settings.calls,

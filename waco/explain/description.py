@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from waco_kernels.lowering.turning import Way, twins
 from waco_kernels.schedule import value
 from waco_kernels.schedule.nest import Nest
 from waco_kernels.schedule.value import Axis, Level, Loop
@@ -169,8 +170,10 @@ def _role(nest: Nest, loop: Loop, threads: int) -> str:
         notes.append(f"{threads} threads, " + (f"taking {chunk} at a time" if chunk else "with even shares"))
     elif loop.jammed:
         notes.append(("vector lanes" if loop.role == value.LANES else "unrolled") + count)
-    if nest.part.copy and loop == nest.part.loops[0]:
+    if nest.part.copy and loop == nest.part.loops[0] != nest.band_loop:
         notes.append("each copied to contiguous memory")
+    if loop == nest.band_loop and any(twin.way != Way.SHARED for twin in twins(nest.straightened)):
+        notes.append(f"in bands of {nest.part.turn}")
     if any(level.axis == loop.axis and level.kind == "C" for level in nest.part.levels):
         notes += [] if loop.axis in nest.walked else ["searched for"]
     return "; ".join(notes)
@@ -189,6 +192,7 @@ def _extras(nest: Nest) -> str:
         "leftover positions taken together": part.together,
         "coordinates read a word at a time": part.words,
         "the matrix prefetched": part.ahead,
+        "column-major arrays transposed in scratch memory": part.turn,
         "stored past the cache": part.stream,
     }
     return ", ".join(note for note, holds in notes.items() if holds)

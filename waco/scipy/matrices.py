@@ -75,7 +75,8 @@ class _Accelerated:
         """SciPy's checks take as long as a small product, so one that has passed them before goes by."""
         if other.__class__ is np.ndarray:
             storage = self._storage
-            product = storage.products.get((self._transposed, self._shape, other.shape, other.dtype))
+            key = (self._transposed, self._shape, other.shape, other.dtype, other.flags.fnc)
+            product = storage.products.get(key)
             if product is not None and (result := product.answer(storage.arrays, other)) is not None:
                 return result
         return self._scipy.__matmul__(self, other)
@@ -93,7 +94,7 @@ class _Accelerated:
         storage, shape = self._storage, self._shape
         if len(shape) != 2 or x.__class__ is not np.ndarray:
             return None
-        key = (self._transposed, shape, x.shape, x.dtype)
+        key = (self._transposed, shape, x.shape, x.dtype, x.flags.fnc)
         if (product := storage.products.get(key)) is None:
             own = self.dtype
             if own.kind not in "biuf" or x.dtype.kind not in "biuf":

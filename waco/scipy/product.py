@@ -2,10 +2,13 @@
 
 import math
 from contextlib import suppress
+from functools import partial
 from time import perf_counter as clock
 
 import numpy as np
 
+from waco.dispatch.orders import route
+from waco.dispatch.settings import Settings
 from waco.scipy import _direct, steps
 from waco.scipy.direct import Arrays, team_for
 from waco_kernels.errors import CompilerError
@@ -17,6 +20,10 @@ _UNSAVED = (
 )
 _TRIAL = 8  # Products, after which a kernel that is no faster gives way to the one before it.
 _PATIENCE = 1.1  # Times the products' seconds, until the next review.
+
+
+def _of_transpose(call: Call, x: np.ndarray) -> np.ndarray:
+    return call(x.T)
 
 
 class Product:
@@ -81,11 +88,12 @@ class Product:
         if not _direct.are_private(arrays) or cost > (allowed := self._allowance(matrix, x)):
             return later
         start, problem = clock(), Problem.create(operation, 2, self._dtype, width)
-        if (cost := cost + steps.compiling_cost(problem, step)) > allowed:
+        way = route(problem, [x], None, Settings().target())
+        if (cost := cost + steps.compiling_cost(way.problem, step)) > allowed:
             return max(later, cost)
-        call = steps.packed_call(matrix, problem, step, allowed)
+        call = steps.packed_call(matrix, way.problem, step, allowed)
         self._displaced = self.packed, self._least, self._calls + _TRIAL
-        self.packed, self._least = call, math.inf
+        self.packed, self._least = partial(_of_transpose, call) if way.flips[0] else call, math.inf
         self._step += 1
         self._spent += clock() - start
         return 0.0

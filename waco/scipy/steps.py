@@ -11,6 +11,7 @@ from waco.dispatch.pattern import Policy, TunedPattern
 from waco.dispatch.settings import Settings
 from waco.scipy.direct import Arrays, team_for
 from waco_kernels.kernel import banked_choices
+from waco_kernels.notation.orders import row_major
 from waco_kernels.notation.problem import Problem
 from waco_kernels.runtime.launch import Call
 from waco_kernels.tensor import _rows
@@ -70,7 +71,7 @@ def packed_call(matrix: Matrix, problem: Problem, step: Step, budget: float) -> 
     settings = Settings(measure=step.finalists, budget=budget if step.finalists else None, cache=False)
     sparse = _sharing_values(matrix, problem.dtype) or _copied(matrix, problem.dtype)
     call = TunedPattern(sparse, Policy(settings, settings.target())).bind(problem, sparse.values)
-    _loaded.add(problem.name)
+    _loaded.add(row_major(problem).name)
     return call
 
 

@@ -12,6 +12,7 @@ from waco.model import CostModel, load_model
 from waco.search.modes import is_other_mode, search_as_named
 from waco.search.ranking import Finalists, nearest_operation, predicted, promising, scored
 from waco.search.tuning import Tuning, conclude
+from waco.search.turned import search_turned
 from waco.search.variants import pooled_like, pooled_unraced, with_variants
 from waco_kernels.errors import InputError
 from waco_kernels.kernel import at_hand, banked_choices
@@ -24,6 +25,7 @@ from waco_kernels.phases import Phases
 from waco_kernels.runtime.target import Target
 from waco_kernels.schedule.value import Schedule
 from waco_kernels.space.families.plain import plain_schedule
+from waco_kernels.space.families.turned import is_turned
 from waco_kernels.space.families.variants import original
 from waco_kernels.space.knobs import Choice
 from waco_kernels.space.space import Space
@@ -38,6 +40,7 @@ _WORTH_THREADS = 1e-5
 _EXPECTED_SAVING = 0.5  # Of CSR's time.
 _BANK_REGRET = 0.03  # The share of a call's time that a kernel from outside the bank is expected to save.
 _USUAL_CALLS = 1000
+_RACED_CALLS = 3  # What timing a finalist takes, in calls of plain CSR on one thread.
 _SECOND_RACE = 0.3  # The share of the finalists that are picked once the others have been timed.
 _MOST_SWELLING = 4  # Times the bytes of CSR. A larger format isn't worth filling.
 _VECTOR_WIDTH = 8
@@ -79,6 +82,11 @@ def search(
         allowed = min(allowed, _EXPECTED_SAVING * calls * csr_seconds / target.threads)
     deadline = clock() + allowed
     bare = _without_epilogue(problem)
+    if is_turned(problem):
+        race_seconds = _RANKING + measure * (_PACK_NONZERO * sparse.nnz + _RACED_CALLS * csr_seconds)
+        affordable = allowed > race_seconds + (0 if banked_choices(bare, target) else _COMPILE * measure)
+        worth_threads = csr_seconds > _WORTH_THREADS
+        return search_turned(sparse, problem, bare, target, measure, seed, affordable, worth_threads)
     # The bank has only a few kernels that select, and the best sums of a thin product are padded.
     alike = bool(problem.width) and target.has_compiler if problem.expression.selects else not banked
     if alike and measure and allowed > 2 * _COMPILE and banked_choices(bare, target):

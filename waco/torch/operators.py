@@ -47,6 +47,11 @@ def array_of(tensor: Tensor) -> np.ndarray:
     return tensor.detach().resolve_neg().contiguous().numpy()
 
 
+def as_it_lies(matrix: Tensor) -> np.ndarray:
+    """Its own memory also if it is the transpose of a contiguous one."""
+    return array_of(matrix.T).T if matrix.T.is_contiguous() else array_of(matrix)
+
+
 @torch.library.custom_op("waco::multiply", mutates_args=(), device_types="cpu")
 def _multiply(
     ticket: Tensor,
@@ -60,15 +65,14 @@ def _multiply(
     refuse_forward_mode()
     matrix, width = find(ticket).matrix(array_of(values)), dense.shape[1]
     result = dense.new_empty((rows, width))
-    operand, out, j = array_of(dense), result.numpy(), ",j"
+    operand, out, j = as_it_lies(dense), result.numpy(), ",j"
     if width == 1:
         operand, out, j = operand[:, 0], out[:, 0], ""
     body = f"A[i,k] * B[k{j}]" + ("" if bias is None else " + b[i]")
     text = f"C[i{j}] = " + (f"{activation}({body})" if activation else body)
-    (call,) = (matrix.transposed if transposed else matrix).calls(
-        problem_of(text, out.dtype, width if j else None)
-    )
-    call(operand, *(() if bias is None else (array_of(bias),)), out=out)
+    problem = problem_of(text, out.dtype, width if j else None)
+    operands = [operand] if bias is None else [operand, array_of(bias)]
+    (matrix.transposed if transposed else matrix).multiply(problem, operands, out)
     return result
 
 
@@ -77,8 +81,8 @@ def _dots(ticket: Tensor, left: Tensor, right: Tensor, nonzeros: int) -> Tensor:
     refuse_forward_mode()
     result = left.new_empty((nonzeros,))
     out = result.numpy()
-    (call,) = find(ticket).ones(out.dtype).calls(problem_of("sddmm", out.dtype, left.shape[1]))
-    call(array_of(left), array_of(right), out=out)
+    problem = problem_of("sddmm", out.dtype, left.shape[1])
+    find(ticket).ones(out.dtype).multiply(problem, [as_it_lies(left), as_it_lies(right)], out)
     return result
 
 
@@ -130,7 +134,7 @@ def _product_gradients(
     columns: int,
     transposed: bool,
 ) -> tuple[Tensor | None, Tensor | None]:
-    gradient = gradient.contiguous()
+    gradient = gradient if gradient.T.is_contiguous() else gradient.contiguous()
     left, right = (dense, gradient) if transposed else (gradient, dense)
     return (
         dots(ticket, left, right, values.shape[0]) if needed[1] else None,

@@ -35,7 +35,21 @@ _MOST_VECTORS = 100
 # These have those of SpMM's choices that are banked at every width, and one that suits large graphs.
 _SELECTIONS = {f"spmm {each}": Problem.parse("spmm").reduced(each) for each in ("max", "min")}
 _FOR_GRAPHS = ("rows bits=32 registers=1/4 prefetch=8", "32 64 128 256")
+# Column-major arrays have a few choices, whatever the vector unit. Plain CSR redoes the padded ones' calls.
+_OWN, _SHARED = ("turned bits=32", EVERY_WIDTH), ("turned bits=32 panel=shared", EVERY_WIDTH)
+_PANELS = (_OWN[0], f"{EVERY_WIDTH} ~65 ~66 ~67 ~68 ~69 ~72 ~73")  # A last panel may fill no vector.
+_NARROWER = ("turned bits=32 vectors=2", "16 32 64 128 256")
+_FEW_VECTORS = [(each, "2 3 4") for each in ("plain", "vectors bits=32", "vectors bits=32 layout=diagonals")]
+COLUMN_MAJOR = {
+    "C[i,j] = A[i,k] * B[j,k]": [_PANELS, _SHARED, _NARROWER, *_FEW_VECTORS],
+    "C[j,i] = A[i,k] * B[j,k]": [_PANELS, _SHARED, _NARROWER, *_FEW_VECTORS],
+    "C[j,i] = A[i,k] * B[k,j]": [_SHARED, (_OWN[0], "64 128 256")],
+    "D[i,j] = A[i,j] * B[k,i] * C[j,k]": [_OWN],
+    "D[i,j] = A[i,j] * B[i,k] * C[k,j]": [_OWN, (f"{_SHARED[0]} walk=rows", "8 16 32 64 128")],
+    "D[i,j] = A[i,j] * B[k,i] * C[k,j]": [_SHARED, (_OWN[0], "8 16 32 64")],
+}
 PROBLEMS = {name: Problem.parse(name) for name in OPERATIONS} | _SELECTIONS
+PROBLEMS |= {text: Problem.create(text, 2, "float32", 1) for text in COLUMN_MAJOR}
 _OPERATIONS = {structure(problem.expression): name for name, problem in PROBLEMS.items()}
 
 Wanted = tuple[Nest, Generality]
@@ -117,6 +131,8 @@ def operation_like(expression: Expression) -> str | None:
 
 @cache
 def entries(operation: str | None, unit: str) -> tuple[Entry, ...]:
+    if operation in COLUMN_MAJOR:
+        return tuple(Entry(operation, unit, *each) for each in COLUMN_MAJOR[operation])
     if operation in _SELECTIONS:
         listed = [
             (each.settings, EVERY_WIDTH) for each in entries("spmm", unit) if EVERY_WIDTH in each.widths

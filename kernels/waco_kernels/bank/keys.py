@@ -20,7 +20,7 @@ def part_key(nest: Nest, vector_bytes: int, asked: Generality) -> str:
     width: object = nest.problem.width
     if general.width:
         in_lanes, vector = part.loops[-1].role == LANES, vector_bytes // nest.problem.dtype.itemsize
-        width = (*last_cover(nest, vector), whole_blocks(nest)) if in_lanes else "any"
+        width = (*last_cover(nest, vector), whole_blocks(nest.straightened)) if in_lanes else "any"
     facts = (
         structure(nest.expression),
         [
@@ -39,6 +39,7 @@ def part_key(nest: Nest, vector_bytes: int, asked: Generality) -> str:
         bool(part.prefetch) if general.prefetch else part.prefetch,
         (part.stream, part.gather, part.copy, part.hoist, part.shuffle),
         (part.words, part.together, part.paced, part.segment),
+        (part.turn, nest.window_level),
         (bool(part.values), part.ahead and (part.values or "apart")),
     )
     return hashlib.blake2b(repr(facts).encode(), digest_size=10).hexdigest()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from waco_kernels.errors import InputError
 from waco_kernels.ir.arguments import Argument, Field
 from waco_kernels.levels import KINDS
-from waco_kernels.lowering import staging
+from waco_kernels.lowering import staging, turning
 from waco_kernels.packing.layout import Layout
 from waco_kernels.packing.packed import derives_arrays
 from waco_kernels.schedule.nest import Nest
@@ -83,7 +83,12 @@ def _value(number: int, nest: Nest, argument: Argument) -> str:
             sizes = (_size(nest, each, f"{part}.count") for each in nest.expression.output.indices)
             return f"reserve_scratch(b, {' * '.join(['INT64_C(1)', *sizes])})"
         case Field.PANEL:
-            rows, columns = staging.copied(nest)[argument.number].indices
+            rows, columns = staging.copied(nest.straightened)[argument.number].indices
             return f"reserve_scratch(b, {_size(nest, rows)} * {nest.splits[columns]})"
+        case Field.TURNED:
+            twin = turning.twins(nest.straightened)[argument.number]
+            each, more = turning.room(nest, twin)
+            sharing = "b->result->threads" if twin.way == turning.Way.SHARED else 1
+            return f"reserve_scratch(b, divide_up({_size(nest, twin.index)} * {each} + {more}, {sharing}))"
         case Field.LENGTHS:
             raise InputError(f"only sums can be exported, and this is a {nest.expression.reduction}")

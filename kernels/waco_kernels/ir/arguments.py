@@ -31,6 +31,7 @@ class Field(StrEnum):
     QUEUE = auto()
     PRIVATE = auto()
     PANEL = auto()  # The copied panel `number`.
+    TURNED = auto()  # The transposed array `number`.
 
 
 class Argument(NamedTuple):

@@ -70,6 +70,37 @@ class Copy:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """Copies so many rows and columns of the source, transposed. Strides are from row to row."""
+
+    to: Address
+    to_stride: Integer
+    source: Address
+    stride: Integer
+    rows: Integer
+    columns: Integer
+
+
+@dataclass(frozen=True)
+class Slide:
+    """Makes a window hold, transposed, each column of the source that is named under so many parents.
+
+    It declares `first`, the column that the window then starts with. A `fresh` window holds nothing.
+    """
+
+    first: Variable
+    window: Address
+    stride: Integer
+    source: Address
+    length: Integer
+    width: Integer
+    pointers: Address
+    parents: Integer
+    coordinates: Address
+    fresh: Value
+
+
+@dataclass(frozen=True)
 class Prefetch:
     """The address may be anywhere, since nothing is read."""
 
@@ -100,7 +131,7 @@ class If:
     otherwise: Block = ()
 
 
-Statement = Let | Assign | View | Carve | Store | Fill | Copy | Prefetch | For | While | If
+Statement = Let | Assign | View | Carve | Store | Fill | Copy | Turn | Slide | Prefetch | For | While | If
 Block = tuple[Statement, ...]
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from waco_kernels.ir.arguments import Argument, Field
-from waco_kernels.lowering import staging
+from waco_kernels.lowering import staging, turning
 from waco_kernels.lowering.scope import LINE
 from waco_kernels.schedule.nest import Nest
 
@@ -27,20 +27,24 @@ def settled(
         for place, index in enumerate(nest.expression.indices):
             arguments[Argument(Field.SIZE, place)] = nest.sizes[index]
             arguments[Argument(Field.SPLIT, place)] = nest.splits.get(index, 1)
-        for argument, length in _scratch_lengths(nest, count).items():
+        for argument, length in _scratch_lengths(nest.straightened, count, shares).items():
             arguments[argument] = end
             end += shares * -(-length * nest.problem.dtype.itemsize // LINE) * LINE
         found.append(arguments)
     return found, end if end > queue_bytes or any(nest.part.chunk for nest in nests) else 0
 
 
-def _scratch_lengths(nest: Nest, rows: int) -> dict[Argument, int]:
+def _scratch_lengths(nest: Nest, rows: int, shares: int) -> dict[Argument, int]:
     """The elements that each share needs for its panels and its private output."""
     sizes = nest.sizes | {nest.row: rows}
     lengths = {
         Argument(Field.PANEL, number): sizes[access.indices[0]] * nest.splits[access.indices[1]]
         for number, access in enumerate(staging.copied(nest))
     }
+    for number, twin in enumerate(turning.twins(nest)):
+        each, more = turning.room(nest, twin)
+        sharing = shares if twin.way == turning.Way.SHARED else 1
+        lengths[Argument(Field.TURNED, number)] = -(-(each * nest.sizes[twin.index] + more) // sharing)
     if nest.private:
         lengths[Argument(Field.PRIVATE)] = math.prod(sizes[index] for index in nest.expression.output.indices)
     if nest.in_pieces:

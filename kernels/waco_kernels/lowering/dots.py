@@ -9,7 +9,7 @@ from waco_kernels.ir.memory import Load
 from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.types import Type
 from waco_kernels.ir.values import TREE_LANES, Across, Binary, Held, Integer, Operator, Tree, Value, lane_of
-from waco_kernels.lowering.scope import Point, Scope
+from waco_kernels.lowering.scope import Point, Scope, Turned
 from waco_kernels.lowering.shuffling import apart
 from waco_kernels.lowering.staging import Wanted, row_reads
 from waco_kernels.notation.tree import Total
@@ -46,7 +46,8 @@ def viewed_rows(scope: Scope, index: str, points: list[Point], wanted: Iterable[
             if along != index or rows not in named or not scope.knows(point, rows) or access in scope.panels:
                 continue
             if (key := (access, row := scope.coordinate(point, rows))) not in scope.views:
-                start = scope.operand(access.name).at(row.base * scope.size(index))
+                turned = scope.turned.get(access, Turned(scope.operand(access.name), 0, in_block=False))
+                start = turned.buffer.at((row.base - turned.first) * scope.size(index))
                 scope.views[key] = scope.code.view("row", start)
     yield
     scope.views.clear()

@@ -11,7 +11,7 @@ from waco_kernels.ir.program import SHARE, Assign, Fill, Store
 from waco_kernels.ir.types import Scalar
 from waco_kernels.ir.values import Binary, Integer, Operator, Value, equal, lane_of, less, real, widen
 from waco_kernels.lowering.ranges import even_share
-from waco_kernels.lowering.reading import evaluate, flatten, load, stored_value
+from waco_kernels.lowering.reading import evaluate, flatten, in_turned, load, stored_value
 from waco_kernels.lowering.scope import LENGTHS, Point, Scope
 from waco_kernels.notation.tree import Access, Apply, Constant, Node, Total, indices_of
 from waco_kernels.schedule.nest import Nest
@@ -140,11 +140,14 @@ def _write(scope: Scope, point: Point, total: Value) -> None:
             if nest.padded:
                 guard.enter_context(code.when(less(-1, offset)))
         address = (scope.mine or scope.output()).at(offset)
+        if None in scope.turned:
+            band, places, sizes = in_turned(scope, scope.turned[None], nest.expression.output, point)
+            address = band.at(flatten([place.base for place in places], sizes))
         if nest.direct:
             result = widen(evaluate(scope, _epilogue(nest), point, total), point.lanes)
         else:
             result = scope.arithmetic.join(load(scope, address, point.lanes), total)
-        streams = nest.direct and nest.part.stream and point.lanes == scope.vector
+        streams = nest.direct and nest.part.stream and point.lanes == scope.vector and not nest.turned.output
         code.add(Store(address, result, streams))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.program import Assign
 from waco_kernels.ir.values import Binary, BitCount, Blank, Integer, Operator, Value, Variable, less, smaller
-from waco_kernels.lowering import ranges, staging
+from waco_kernels.lowering import ranges, staging, turning
 from waco_kernels.lowering.dots import by_vector, in_trees, loading_once, viewed_rows
 from waco_kernels.lowering.finishing import flush_tile
 from waco_kernels.lowering.pieces import prefetch_sums, summed_apart
@@ -184,7 +184,8 @@ def _count(state: _Descent, loop: Loop) -> None:
     steady = end if loop.role == SERIAL else extent
     with (
         ranges.stretches(scope, loop, 0, steady) as (begin, stop),
-        scope.code.count(str(axis), begin, stop if steady == end else smaller(stop, end)) as coordinate,
+        turning.bands(scope, loop, first, begin, stop if steady == end else smaller(stop, end)) as band,
+        scope.code.count(str(axis), *band) as coordinate,
     ):
         points = [point.bind(axis, Number(coordinate)) for point in state.points]
         if axis == Axis(nest.row) and nest.row_granule == 1:

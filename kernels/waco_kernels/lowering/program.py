@@ -6,7 +6,7 @@ from functools import partial, reduce
 from waco_kernels.ir.program import Function, Let, Program, Stage, Step
 from waco_kernels.ir.types import Scalar, Type
 from waco_kernels.ir.values import SELECTIONS, SUM, Binary, Operator, across, real, unequal
-from waco_kernels.lowering import finishing
+from waco_kernels.lowering import finishing, turning
 from waco_kernels.lowering.generality import SPECIFIC, Generality
 from waco_kernels.lowering.loops import lower_loops
 from waco_kernels.lowering.ranges import hand_out
@@ -23,10 +23,10 @@ def lower(
         stored=Scalar(dtype.name), summed=Scalar(dtype.name), reduction=reduction
     )
     vector, steps = vector_bytes // dtype.itemsize, []
-    for number, nest in enumerate(nests):
+    for number, nest in enumerate(each.straightened for each in nests):
         generality = general.possible(nest)
         for stage, emit, needed in (
-            (Stage.CLEAR, finishing.clear, not (nest.direct or nest.private or nest.in_pieces)),
+            (Stage.CLEAR, _prepare, _needs_clearing(nest) or turning.turns_beforehand(nest)),
             (Stage.COMPUTE, _compute, True),
             (Stage.FINISH, finishing.finish, finishing.needs_finishing(nest)),
         ):
@@ -38,7 +38,18 @@ def lower(
     return Program(tuple(steps), Type(arithmetic.summed, vector))
 
 
+def _needs_clearing(nest: Nest) -> bool:
+    return not (nest.direct or nest.private or nest.in_pieces)
+
+
+def _prepare(scope: Scope) -> None:
+    turning.turn_beforehand(scope)
+    if _needs_clearing(scope.nest):
+        finishing.clear(scope)
+
+
 def _compute(scope: Scope) -> None:
+    turning.open_shared(scope)
     if scope.nest.private:
         finishing.open_private_copy(scope)
     lower_loops(scope)

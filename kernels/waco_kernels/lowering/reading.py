@@ -7,7 +7,7 @@ from waco_kernels.ir.memory import Address, Buffer, Expand, Gather, Load, Span, 
 from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.types import Scalar, Type
 from waco_kernels.ir.values import Binary, Integer, Math, Operator, Value, Vector, real, widen
-from waco_kernels.lowering.scope import Point, Scope
+from waco_kernels.lowering.scope import Point, Scope, Turned
 from waco_kernels.notation.tree import OPERATORS, Access, Apply, Constant, Divisor, Node, Total
 from waco_kernels.schedule.value import INNER, Axis
 
@@ -101,10 +101,23 @@ def locate(scope: Scope, access: Access, point: Point) -> tuple[Buffer, list[Num
             for index in leading
         ]
         return scope.panels[access], [*coordinates, point.axes[Axis(last, INNER)]], [scope.split(last)]
+    if access in scope.turned:
+        return in_turned(scope, scope.turned[access], access, point)
     coordinates = [scope.coordinate(point, index) for index in access.indices]
     if view := scope.views.get((access, coordinates[0])):
         return view, [Number(0), coordinates[1]], [0]
     return scope.operand(access.name), coordinates, [scope.size(index) for index in access.indices[1:]]
+
+
+def in_turned(
+    scope: Scope, turned: Turned, access: Access, point: Point
+) -> tuple[Buffer, list[Number], list[Integer]]:
+    """As `locate`, in the transposed copy of an array."""
+    rows, index = access.indices
+    row = scope.coordinate(point, rows).plus(Number(0 - turned.first))
+    if turned.in_block:
+        return turned.buffer, [row, point.axes[Axis(index, INNER)]], [scope.split(index)]
+    return turned.buffer, [row, scope.coordinate(point, index)], [scope.size(index)]
 
 
 def _read(scope: Scope, access: Access, point: Point) -> Value:

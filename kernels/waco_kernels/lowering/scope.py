@@ -14,8 +14,7 @@ from waco_kernels.ir.values import SUM, Binary, Integer, Reduction, Value, Varia
 from waco_kernels.levels.kind import Stored
 from waco_kernels.lowering.generality import Generality
 from waco_kernels.notation.tree import Access
-from waco_kernels.schedule.nest import Nest
-from waco_kernels.schedule.rules import LARGEST_BLOCK
+from waco_kernels.schedule.nest import LARGEST_BLOCK, Nest
 from waco_kernels.schedule.value import DIAGONAL, INNER, MASK, OUTER, SLOT, Axis
 
 LINE = 64  # Bytes in a cache line.
@@ -68,6 +67,14 @@ class Handed(NamedTuple):
     end: Integer
 
 
+class Turned(NamedTuple):
+    """A column-major array's rows from `first` on, as row-major ones: whole, or one block of each."""
+
+    buffer: Buffer
+    first: Integer
+    in_block: bool
+
+
 class Scope:
     def __init__(self, nest: Nest, vector: int, arithmetic: Arithmetic, general: Generality) -> None:
         self.nest, self.vector, self.arithmetic, self.general = nest, vector, arithmetic, general
@@ -76,6 +83,7 @@ class Scope:
         self.views: dict[
             tuple[Access, Number], Buffer
         ] = {}  # Dense rows whose start is known, by coordinate.
+        self.turned: dict[Access | None, Turned] = {}  # None stands for the output.
         self.mine: Buffer | None = None  # This share's private copy of the output.
         self.probes: dict[int, Variable] = {}  # By lanes: zero until a watched sum isn't finite.
         self.handed: Handed | None = None

@@ -6,7 +6,7 @@ import numpy as np
 
 from waco_kernels.ir.arguments import Field
 from waco_kernels.ir.numbers import Number
-from waco_kernels.ir.program import SHARE, Assign, Copy, Prefetch
+from waco_kernels.ir.program import SHARE, Assign, Copy, Prefetch, Turn
 from waco_kernels.ir.values import Integer, Operator, Variable, smaller
 from waco_kernels.lowering.generality import last_cover
 from waco_kernels.lowering.reading import coordinate_place, flatten, locate, pooled_place
@@ -41,6 +41,8 @@ def row_reads(nest: Nest) -> list[Access]:
 def copied(nest: Nest) -> list[Access]:
     index = nest.part.loops[0].axis.index
     reads = row_reads(nest) if nest.part.copy else []
+    if nest.window_level:  # Which takes the place of a column-major operand's panel.
+        reads = [each for each in reads if each.name not in nest.turned.operands]
     return [access for access in reads if access.indices[0] != nest.row and access.indices[1] == index]
 
 
@@ -53,6 +55,11 @@ def copy_panels(scope: Scope, point: Point) -> None:
         start = SHARE * scope.whole_lines(scope.size(rows) * split)
         panel = code.carve("panel", source.element, scope.scratch(Field.PANEL, number), start)
         scope.panels[access] = panel
+        if access.name in scope.nest.turned.operands:
+            length = scope.size(rows)
+            corner = source.at(point.axes[Axis(index, OUTER)].base * split * length)
+            code.add(Turn(panel.at(0), split, corner, length, scope.block(point, index), length))
+            continue
         with code.count("row", 0, scope.size(rows)) as row:
             origin = flatten([row, point.axes[Axis(index, OUTER)].base * split], [scope.size(index)])
             code.add(Copy(panel.at(row * split), source.at(origin), scope.block(point, index)))

@@ -11,6 +11,7 @@ from waco_kernels.measure.operands import seeded_operands
 from waco_kernels.measure.reference import Reference
 from waco_kernels.measure.timer import time_batch
 from waco_kernels.notation.expression import Expression
+from waco_kernels.notation.orders import column_major, row_major
 from waco_kernels.notation.problem import Problem
 from waco_kernels.runtime.memory import aligned_empty
 from waco_kernels.tensor.slack import empty_with_slack
@@ -52,11 +53,13 @@ class Testbed:
         self.out = aligned_empty(problem.output_shape(sparse), problem.dtype)
         self.out.fill(0)  # Or the first call would pay for its pages.
         self._reference: Reference | None = None
-        if problem.name is None or problem.width == 0:
+        turned, named = column_major(problem.expression), row_major(problem)
+        self._rows = self.out.T if turned.output else self.out
+        if named.name is None or problem.width == 0:
             self.operands = seeded_operands(problem, sparse, seed)
             self._reference = Reference(problem, sparse, self.operands, _CHECKED_PRODUCTS)
             return
-        expression, dtype = problem.expression, problem.dtype
+        expression, dtype = named.expression, problem.dtype
         downs, operands, across = {}, [], np.ones(problem.width or 1)
         for number, access in enumerate(expression.dense_accesses):
             mode = expression.sparse.indices.index(access.indices[0])
@@ -65,14 +68,13 @@ class Testbed:
                 # Positive, so that nothing cancels along the width, and a row has one greatest term.
                 own = np.abs(periodic(problem.width, dtype, seed, 3 + number))
                 across *= own
-                operand = np.einsum(
-                    "i,j->ij", operand, own, out=aligned_empty((len(operand), len(own)), dtype)
-                )
+                down, along = (own, operand) if access.name in turned.operands else (operand, own)
+                operand = np.einsum("i,j->ij", down, along, out=aligned_empty((len(down), len(along)), dtype))
             operands.append(operand)
         self.operands = tuple(operands)
         self._weights = across.astype(dtype)
         scale = np.square(across).sum() if self.out.ndim == 2 else across.sum()
-        self._expected, self._tolerance = np.empty((2, len(self.out)), dtype)
+        self._expected, self._tolerance = np.empty((2, len(self._rows)), dtype)
         limits = np.finfo(dtype)
         with np.errstate(all="ignore"):
             for cells, total, magnitude, terms in _sums(sparse, downs, expression):
@@ -89,7 +91,7 @@ class Testbed:
         Unless `whole`, only evenly spread rows of a large output are looked at.
         """
         step = 1 if whole or self._reference else self.out.size // _GLANCE | 1
-        found = self.out[::step] if self.out.ndim else self.out
+        found = self._rows[::step] if self.out.ndim else self.out
         found.fill(np.nan)
         seconds = time_batch(call, self.operands, self.out, 1)
         if self._reference:

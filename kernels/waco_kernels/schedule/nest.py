@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from waco_kernels.notation.expression import Expression
+from waco_kernels.notation.orders import Arrays, column_major, row_major
 from waco_kernels.notation.problem import Problem
 from waco_kernels.schedule.value import (
     DIAGONAL,
@@ -14,8 +15,10 @@ from waco_kernels.schedule.value import (
     LANES,
     MASK,
     OUTER,
+    PARALLEL,
     PIECES,
     SLOT,
+    WHOLE,
     WINDOW,
     Axis,
     Level,
@@ -23,6 +26,9 @@ from waco_kernels.schedule.value import (
     Part,
     Schedule,
 )
+
+LARGEST_BLOCK = 64
+_NONE = Arrays()
 
 
 def row_index(expression: Expression) -> str:
@@ -47,6 +53,39 @@ class Nest:
     problem: Problem
     shape: tuple[int, ...]
     alone: bool
+    turned: Arrays = _NONE  # Those that the problem calls row-major, and the caller holds column-major.
+
+    @cached_property
+    def straightened(self) -> Nest:
+        """As the loops see it, once `turn` has transposed the column-major arrays."""
+        if not self.part.turn or self.turned != _NONE:
+            return self
+        return replace(self, problem=row_major(self.problem), turned=column_major(self.expression))
+
+    @cached_property
+    def band_loop(self) -> Loop | None:
+        """The loop that `turn` cuts into bands, if one counts through a sparse index in its order."""
+        loops, first, dense = self.part.loops, self.part.levels[0], self.expression.dense_indices
+        depth = int(loops[0].axis.kind == OUTER and loops[0].axis.index in dense)
+        loop, index = loops[depth], first.axis.index
+        counts = loop.axis == first.axis and first.traits.full and first.axis.kind in (WHOLE, OUTER)
+        short = self.splits.get(index, 1) <= min(self.part.turn, LARGEST_BLOCK)
+        owned = all(inner.role != PARALLEL for inner in loops[depth + 1 :])
+        return loop if counts and short and owned and not (index == self.row and self.row_granule) else None
+
+    @cached_property
+    def window_level(self) -> int:
+        """The compressed level whose range of coordinates, in each band, is all that `copy` turns; or 0."""
+        part, loop = self.part, self.band_loop
+        if not part.copy or not loop or (part.chunk and loop.role == PARALLEL):
+            return 0
+        for number, level in enumerate(part.levels[1:], 1):
+            if level.axis.index != loop.axis.index or level.axis.kind not in (INNER, MASK):
+                walks = level.kind == "C" and level.axis.kind == WHOLE and level.axis in self.walked
+                return number if walks else 0
+            if not level.traits.full:
+                break
+        return 0
 
     @cached_property
     def expression(self) -> Expression:

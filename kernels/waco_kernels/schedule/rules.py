@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from waco_kernels.errors import InputError
 from waco_kernels.levels import KINDS, Kind
-from waco_kernels.schedule.nest import Nest
+from waco_kernels.schedule.nest import LARGEST_BLOCK, Nest
 from waco_kernels.schedule.value import (
     ALIKE,
     DIAGONAL,
@@ -27,7 +27,6 @@ from waco_kernels.schedule.value import (
     Axis,
 )
 
-LARGEST_BLOCK = 64
 _MOST_COPIES = (
     1024  # Of the innermost statement, counting 4 lanes as one: past this, compiling takes seconds.
 )
@@ -53,7 +52,7 @@ def check_part(nest: Nest) -> None:
 @lru_cache(maxsize=1024)
 def _first_fault(nest: Nest) -> str:
     """Later rules rely on the earlier ones."""
-    rules = (_coverage, _level_kinds, _derived_axes, _bundles, _roles, _pieces, _settings)
+    rules = (_coverage, _level_kinds, _derived_axes, _bundles, _roles, _pieces, _settings, _turning)
     return next((fault for rule in rules for fault in rule(nest)), "")
 
 
@@ -270,9 +269,10 @@ def _settings(nest: Nest) -> Iterator[str]:
     part, first = nest.part, nest.part.loops[0]
     if nest.expression.selects and (nest.padded or part.hoist):
         yield f"a {nest.expression.reduction} allows no hoisting and no padding, whose zeros could win"
-    if part.copy and (first.axis.kind != OUTER or first.axis.index not in nest.expression.dense_indices):
+    panels = part.copy and not nest.window_level
+    if panels and (first.axis.kind != OUTER or first.axis.index not in nest.expression.dense_indices):
         yield "copy needs the outer half of a split dense index as the outermost loop"
-    if part.copy and nest.depths[Axis(first.axis.index, INNER)] < nest.resolved_at[-1]:
+    if panels and nest.depths[Axis(first.axis.index, INNER)] < nest.resolved_at[-1]:
         yield f"copy needs {first.axis.index}.0 inside the sparse operand's loops"
     if part.rows.name == FILLED:
         axes, kinds = [level.axis for level in part.levels], [level.traits for level in part.levels]
@@ -291,6 +291,18 @@ def _settings(nest: Nest) -> Iterator[str]:
         nest.expression.is_summed(nest.row) or (nest.expression.sparse_output and not nest.direct)
     ):
         yield "each of several parts must own its results, and a sparse result must be summed innermost"
+
+
+def _turning(nest: Nest) -> Iterator[str]:
+    if nest.part.turn:
+        turned, loop = nest.straightened.turned, nest.band_loop
+        if not any(turned) or not nest.alone or nest.in_pieces:
+            yield "turn needs one part, not in pieces, and a factor or output whose dense index comes first"
+        if turned.output and not (nest.direct and loop and loop.axis.index == nest.row):
+            yield (
+                "to turn the output, sum it in registers, with all rows in order as first level and loop, "
+                f"split by at most {min(nest.part.turn, LARGEST_BLOCK)}, and no parallel loop inside"
+            )
 
 
 def _selections(nests: list[Nest]) -> Iterator[str]:

@@ -20,7 +20,7 @@ LONG, FILLED, ALIKE = "long", "filled", "alike"
 LENGTH, NEAR, PIECES = "length", "near", "pieces"
 REPEATED, MIRRORED = "repeated", "mirrored"
 # A part's optional settings, in the order of its text.
-RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch", "segment")
+RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch", "segment", "turn")
 FLAGS = ("stream", "gather", "copy", "hoist", "ahead", "shuffle", "words", "together", "paced")
 MOST_PARTS = 4
 
@@ -167,6 +167,7 @@ class Part(_HashedOnce):
     hoist: bool = False
     values: str = ""
     ahead: bool = False
+    turn: int = 0
     shuffle: bool = False
     bundle: int = 0
     words: bool = False
@@ -186,6 +187,7 @@ class Part(_HashedOnce):
             self.rows.name in ("", LONG, FILLED, ALIKE),
             "rows are selected by long:N, filled:PERCENT or alike:PERCENT",
         )
+        _require(0 <= self.turn <= 4096, "turn takes at most 4096 rows at a time")
         _require(self.bundle == 0 or 2 <= self.bundle <= 8, "a bundle has from 2 to 8 rows")
         _require(
             self.order.name in ("", LENGTH, NEAR, PIECES), "rows are ordered by length:N, near:N or pieces:N"

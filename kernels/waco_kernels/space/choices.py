@@ -15,6 +15,7 @@ from waco_kernels.space.families.paper import paper_family
 from waco_kernels.space.families.plain import PLAIN
 from waco_kernels.space.families.tensors import tensor_families
 from waco_kernels.space.families.thin import THIN
+from waco_kernels.space.families.turned import is_turned, turned_families
 from waco_kernels.space.families.wide import wide_families
 from waco_kernels.space.knobs import Choice
 from waco_kernels.targets.units import UNITS, VectorUnit
@@ -51,6 +52,8 @@ def _families(expression: Expression) -> dict[str, Family]:
     frame = Frame(problem, UNITS["portable"])
     if problem.order > 2:
         tuned = tensor_families(frame)
+    elif is_turned(problem):
+        tuned = turned_families(frame)
     elif frame.dense:
         tuned = dot_families(frame) if expression.sparse_output else wide_families(frame)
         tuned += jammed_families(frame)

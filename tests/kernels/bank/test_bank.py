@@ -155,7 +155,7 @@ def test_other_names_find_the_same_kernels(no_compiler):
     assert choices == banked_choices(named, TARGET) != ()
     kernel = build(sparse, renamed, Space(sparse, renamed, TARGET).build(choices[-1]), TARGET)
     assert_close(kernel.call(*operands), dense_answer(named, dense, operands))
-    assert not banked_choices(Problem.create("D[i,j] = A[i,j] * B[i,k] * C[k,j]", 2, "float32", 19), TARGET)
+    assert not banked_choices(Problem.create("D[i,j] = A[i,j] * B[j,k] * C[i,k]", 2, "float32", 19), TARGET)
 
 
 @built

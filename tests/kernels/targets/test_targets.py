@@ -55,6 +55,7 @@ BANKED = {
     "spmm:3": ["rows threads=dynamic"],
     "spmm:141": ["rows registers=1/4 prefetch=3"],
     "sddmm:19": ["rows threads=one"],
+    "C[j,i] = A[i,k] * B[j,k]:71": ["turned"],
 }
 
 
@@ -73,7 +74,8 @@ dtypes = pytest.mark.parametrize("dtype", ["float32", "float64"])
 def cases(target, dtype, listed=CHOICES):
     dense, sparse = sparse_of(masks(2)["banded"], dtype)
     for label, spellings in listed.items():
-        problem = Problem.parse(label, dtype)
+        text, _, width = label.partition(":")
+        problem = Problem.create(text, 2, dtype, int(width) if width else None)
         space, operands = Space(sparse, problem, target), operands_of(problem, dense.shape)
         choices = [tuple(tuple(word.split("=")) for word in f"family={each}".split()) for each in spellings]
         schedules = list(map(space.build, choices))

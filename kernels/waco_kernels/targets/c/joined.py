@@ -28,7 +28,7 @@ def render_step(step: Step, real: Scalar) -> tuple[str, str, list[Argument]]:
 
 
 def steps_file(steps: Sequence[str], vector: Type, unit: str) -> str:
-    return "\n".join([headers(vector, unit, functions=True), *steps])
+    return "\n".join([headers(vector, unit, functions=True), header("turning.h"), *steps])
 
 
 def entry_file(texts: Mapping[str, str]) -> str:

@@ -28,8 +28,10 @@ from waco_kernels.ir.program import (
     If,
     Let,
     Prefetch,
+    Slide,
     Statement,
     Store,
+    Turn,
     View,
     While,
 )
@@ -85,7 +87,7 @@ class Printer:
     def __init__(self, real: Scalar) -> None:
         self._real, self._name = real, ""
         self._callee: Call | None = None
-        self.needs_functions = self.needs_unit = self.streams = False
+        self.needs_functions = self.needs_unit = self.streams = self.turns = False
 
     def function(self, name: str, function: Function, variables: tuple[Variable, ...] = ()) -> str:
         """With the one function that it may call."""
@@ -131,7 +133,9 @@ class Printer:
                 return [f"if ({self._value(test)}) {{", *self._block(body), *rest, "}"]
         return [f"{self._simple(statement)};"]
 
-    def _simple(self, statement: Let | Assign | View | Carve | Store | Fill | Copy | Prefetch) -> str:
+    def _simple(
+        self, statement: Let | Assign | View | Carve | Store | Fill | Copy | Turn | Slide | Prefetch
+    ) -> str:
         match statement:
             case Let(variable, value):
                 return f"{self._declared(variable)} = {self._value(value)}"
@@ -156,6 +160,14 @@ class Printer:
                 return self._call("fill_reals", address, count, value)
             case Copy(to, source, count):
                 return self._call("copy_reals", to, source, count)
+            case Turn(to, to_stride, source, stride, rows, columns):
+                self.turns = True
+                return self._call("turn_reals", to, to_stride, source, stride, rows, columns)
+            case Slide(first, window, stride, source, length, width, pointers, parents, coordinates, fresh):
+                self.turns = True
+                name = f"slide{_BITS[coordinates.buffer.element]}"
+                given = window, stride, source, length, width, pointers, parents, coordinates, fresh
+                return f"{self._declared(first)} = {self._call(name, *given)}"
             case Prefetch(address, lines) if address.buffer.element != self._real:
                 return f"prefetch((const real *)({self._address(address)}), 0, {lines})"
             case Prefetch(address, lines):

@@ -45,6 +45,7 @@ def render(program: Program, unit: str) -> Source:
     entry += ["    }", *(["    fence();"] if printer.streams else []), "    return redo;", "}", ""]
     # A vector unit's intrinsics take longer to compile than most kernels, so only their users get them.
     pasted = headers(program.vector, unit if printer.needs_unit else None, printer.needs_functions)
+    pasted += header("turning.h") * printer.turns
     return Source(pasted, "\n".join([*functions, *entry]), tuple(slots), len(stages))
 
 
