@@ -50,4 +50,6 @@ def with_mkl(sparse: Sparse, target: Target, *, inspect: bool) -> Prepared:
         threads,
     ]
     call = make_launcher(shim.address("solve"), arguments, problem, sparse, keep=(shim, csr, matrix))
-    return Prepared(call, dict(phases.seconds), threads=threads, notes=mkl.describe(library))
+    # After the inspector, a NaN in the output often spreads to the solution, though no finite number does.
+    notes = mkl.describe(library) | ({"checked on": "finite outputs"} if inspect else {})
+    return Prepared(call, dict(phases.seconds), threads=threads, notes=notes, reads_output=inspect)

@@ -127,7 +127,8 @@ class Benchmark:
             raise InputError(f"no source has at least {least} nonzeros (--min-nnz)")
         ops, methods = ", ".join(self.settings.ops), ", ".join(self.methods)
         if any(each.order == count.order for each in self.problems.values() for count in counts.values()):
-            raise InputError(f"none of the methods ({methods}) supports {ops} on these sources")
+            hint = "; give your own with --method-file" if self.settings.op_files else ""
+            raise InputError(f"none of the methods ({methods}) supports {ops} on these sources{hint}")
         raise InputError(
             f"{ops} applies to none of the sources: mttkrp takes 3-D tensors, the others matrices"
         )
