@@ -9,6 +9,7 @@ The tags are `first`, `broken` and `slow`.
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -37,6 +38,8 @@ ADDITIONS = {
     "Tell the most threads": "int most_threads() { return omp_get_max_threads(); }",
     "Count the cores": "int cores() { return omp_get_num_procs(); }",
 }
+# The same commits then have the same hashes, and are built once.
+DATES = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2026-01-01T12:00:00Z")
 BROKEN = 8
 PLACES = [number for number in range(1, 16) if number not in (BROKEN, BROKEN + 1)]
 
@@ -47,7 +50,8 @@ def make_history(folder: Path, slowdown: float = 0.1, at: int = 11) -> None:
     def git(*arguments: str) -> None:
         identity = ("-c", "user.name=example", "-c", "user.email=example@localhost")
         unsigned = ("-c", "commit.gpgsign=false", "-c", "tag.gpgsign=false")
-        subprocess.run(["git", *identity, *unsigned, *arguments], cwd=folder, check=True, capture_output=True)
+        command = ["git", *identity, *unsigned, *arguments]
+        subprocess.run(command, cwd=folder, env=os.environ | DATES, check=True, capture_output=True)
 
     def commit(subject: str, text: str, tag: str = "") -> None:
         (folder / SOURCE).write_text(text)

@@ -41,9 +41,13 @@ class CMethod:
         return f"A {self.file.kind} method from {self.file.path.name}"
 
     @property
+    def links(self) -> dict[str, Path]:
+        """In all that it has compiled so far."""
+        return {name: found for path in self._built for name, found in linked_libraries(path).items()}
+
+    @property
     def libraries(self) -> set[Path]:
-        """Those that it links, in all that it has compiled so far."""
-        return {library for path in self._built for library in linked_libraries(path)}
+        return set(self.links.values())
 
     def supports(self, problem: Problem) -> bool:
         """Compiles it, so that a mistake in the file is told before anything is timed."""

@@ -14,7 +14,7 @@ from waco_kernels.runtime.machine import read_probe
 SHARED = re.compile(r"(.+?)(?:\.so(?:\.\d\w*)*|(?:\.\d+)*\.dylib)")
 """A shared library's file name, with the part that no version changes."""
 _MAPPED_CODE = re.compile(r"^\S+ ..x. \S+ \S+ \S+ +(/.*)$", re.MULTILINE)
-_RESOLVED = re.compile(r"^\t(?:.* => )?(.*/.*) \(0x[0-9a-f]+\)$", re.MULTILINE)
+_RESOLVED = re.compile(r"^\t(?:(.*) => )?(.*/.*) \(0x[0-9a-f]+\)$", re.MULTILINE)
 
 
 def loaded_libraries() -> set[Path]:
@@ -24,12 +24,12 @@ def loaded_libraries() -> set[Path]:
     return {path for path in paths if not path.is_relative_to(compiled) and path.is_file()}
 
 
-def linked_libraries(path: Path) -> set[Path]:
-    """What the loader brings in with a shared object, at any depth."""
+def linked_libraries(path: Path) -> dict[str, Path]:
+    """What the loader brings in with a shared object, at any depth, by the names that it is asked for."""
     if not shutil.which("ldd"):
-        return set()
+        return {}
     listing = subprocess.run(["ldd", path], capture_output=True, text=True, errors="replace", check=False)
-    return {Path(found).resolve() for found in _RESOLVED.findall(listing.stdout)}
+    return {name or found: Path(found).resolve() for name, found in _RESOLVED.findall(listing.stdout)}
 
 
 def library_hashes(paths: Iterable[Path]) -> dict[str, str]:

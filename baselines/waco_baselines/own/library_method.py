@@ -37,8 +37,12 @@ class LibraryMethod:
         return f"The shared library {self.file.path.name}"
 
     @property
+    def links(self) -> dict[str, Path]:
+        return linked_libraries(self.file.path)
+
+    @property
     def libraries(self) -> set[Path]:
-        return {self.file.path.resolve(), *linked_libraries(self.file.path)}
+        return {self.file.path.resolve(), *self.links.values()}
 
     def supports(self, problem: Problem) -> bool:
         _launch(Target.detect(1, self.compiler))

@@ -11,6 +11,7 @@ from waco_suite.analysis.cases import CaseResults
 from waco_suite.analysis.speedups import Focus
 from waco_suite.analysis.statistics import TIE, Estimate, geometric_mean
 from waco_suite.store.header import conditions
+from waco_suite.store.provenance import UNKNOWN
 
 # The columns that are followed, and whether more is better.
 FIGURES = {"speedup": True, "seconds": False, "tune_seconds": False, "peak_memory_bytes": False}
@@ -49,7 +50,9 @@ class History:
 
 
 def commit(focus: Focus) -> str:
-    software = focus.run.header["software"]
+    """The subject's own, where it is a user's method from a repository."""
+    own = focus.run.header["methods"][focus.subject]
+    software = focus.run.header["software"] if own["commit"] == UNKNOWN else own
     return software["commit"][:7] + "+" * bool(software["uncommitted_changes"])
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from waco_baselines.own.libraries import library_hashes
 from waco_kernels.runtime.target import Target
 from waco_suite.bench.methods import Loader, identify, is_rival
 from waco_suite.bench.race import INAPPLICABLE, Race, SpoiltInputs
@@ -126,7 +128,15 @@ class MatrixTask:
         name, repeat = identify(result.method)
         # Every tuner's source would make a run several times larger.
         shown = result.code and (name == "waco" or self.loader.is_own(name))
-        return replace(result, method=name, repeat=repeat, code=result.code if shown else "")
+        # A worker only names its libraries: here each is hashed once for all the matrices.
+        loaded = (
+            library_hashes(map(Path, result.libraries))
+            if result.libraries and self.loader.is_own(name)
+            else {}
+        )
+        return replace(
+            result, method=name, repeat=repeat, code=result.code if shown else "", libraries=loaded
+        )
 
 
 def describe_host(settings: Settings, *, probe: bool) -> dict[str, Any]:

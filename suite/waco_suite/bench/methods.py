@@ -11,6 +11,7 @@ from waco_baselines.common.layouts import relaid
 from waco_baselines.method import Method, PluginProblem
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
+from waco_suite.bench.origins import describe_own
 from waco_suite.bench.settings import Settings
 from waco_suite.store.paths import without_paths
 
@@ -87,7 +88,8 @@ class Loader:
             needs = {"package": own.installed_origin(name)} if self.is_own(name) else {}
         kinds = {"peer": method.peer, "measuring": registry.is_measuring(name), "own": self.is_own(name)}
         point = {"base": name, "parameters": parameters}
-        return {"description": method.description, **kinds, **point, "dependencies": needs}
+        origin = describe_own(name, method, file) if self.is_own(name) else {}
+        return {"description": method.description, **kinds, **point, **origin, "dependencies": needs}
 
     def is_own(self, name: str) -> bool:
         name = self.settings.point(name)[0]

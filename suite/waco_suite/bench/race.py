@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from waco_baselines.method import Method, Prepared
+from waco_baselines.own.libraries import loaded_libraries
 from waco_kernels.measure.limit import Limit, Work
 from waco_kernels.measure.operands import valued
 from waco_kernels.measure.reading import then_read
@@ -22,6 +23,7 @@ from waco_kernels.runtime.launch import threads_obtained, wake_team
 from waco_kernels.runtime.target import Target
 from waco_kernels.tensor.sparse import Sparse
 from waco_suite.bench import instruments
+from waco_suite.bench.anchor import Anchor
 from waco_suite.operations.labels import read_problem
 from waco_suite.operations.plugin import Plugin
 from waco_suite.store.records import Case, Result, Sample
@@ -101,7 +103,14 @@ class Race:
         batches = {name: partial(self._batch, name) for name in self._prepared}
         seed = f"{self._seed} {self._case} {self._sparse.shape}"
         cold, share = self._flush is not None, _UNREAD_SHARE if self._reads_back else 1.0
-        timed = interleave(batches, seed, cold=cold, turn=self._turn, between=limit.sample, share=share)
+        anchor = Anchor(self._sparse, self._target)
+
+        def between() -> None:
+            self._announce("", "timing the limit and the anchor")
+            limit.sample()
+            anchor.sample()
+
+        timed = interleave(batches, seed, cold=cold, turn=self._turn, between=between, share=share)
         for name, samples in timed.items():
             with self._blaming(name, "checking after timing"):
                 self._verifier.check_recomputes(self._prepared[name].call)
@@ -110,7 +119,7 @@ class Race:
         self._announce("", "making new operands and their reference")
         self._verifier.renew()
         for name in list(self._prepared):
-            self._conclude(name, timed[name])
+            self._conclude(name, anchor.added_to(timed[name]))
         for name in list(self._prepared):
             self._announce(name, "freeing what it prepared")
             del self._prepared[name]
@@ -137,7 +146,7 @@ class Race:
         # Starts the launcher's two teams, which are then no method's own.
         threads_obtained(self._case.threads, False)
         threads_obtained(self._case.threads)
-        before = _threads()
+        before, known = _threads(), loaded_libraries()
         with self._blaming(name, "preparing"):
             self._prepare(name, load())
         if prepared := self._prepared.get(name):
@@ -147,6 +156,7 @@ class Race:
             threads_obtained(self._case.threads)
             if _threads() > before:
                 self._pooled.add(name)
+            self._update(name, libraries={str(path): "" for path in loaded_libraries() - known})
 
     def _prepare(self, name: str, method: Method) -> None:
         # What an earlier method's packing found would shorten this one's tuning time.

@@ -14,6 +14,7 @@ from waco_kernels.errors import InputError
 from waco_suite.bench.destination import Destination
 from waco_suite.bench.job import MatrixTask, Measured, describe_host
 from waco_suite.bench.methods import Loader, entrant, identify
+from waco_suite.bench.origins import require_distinct_libraries
 from waco_suite.bench.scan import Scan, scan_sources
 from waco_suite.bench.settings import Settings
 from waco_suite.corpus.orderings import renumbered
@@ -51,6 +52,7 @@ class Benchmark:
         for name, file in settings.files.items():
             if name not in entered:
                 raise InputError(f"{file.path.name} supports none of {', '.join(settings.ops)}")
+        require_distinct_libraries(self.methods)
 
     def run(
         self,

@@ -42,10 +42,11 @@ def thresholds(given: dict[str, Any]) -> "Thresholds":
 def make_plan(given: dict[str, Any], repository: Path) -> "Plan":
     """`given` holds a command's arguments by name."""
     from waco_baselines.own.file import kind_of
-    from waco_kernels.notation.problem import Problem
+    from waco_kernels.notation.problem import OPERATIONS, Problem
     from waco_suite.compare import building
     from waco_suite.compare.plan import Plan
     from waco_suite.corpus.sources import resolve
+    from waco_suite.operations.labels import split_ops
     from waco_suite.store.records import Case
 
     files, timeout, cc = given["method_file"] or [], given["timeout"], given["cc"]
@@ -54,9 +55,13 @@ def make_plan(given: dict[str, Any], repository: Path) -> "Plan":
     within = _within(repository, given["repo"], files[0]) if files else None
     if within:
         kind_of(within)
+    ops = split_ops([given["ops"]])
+    if not ops or any(op.partition(":")[0].strip().lower() not in OPERATIONS for op in ops):
+        known = ", ".join(OPERATIONS)
+        raise InputError(f"revisions are timed on {known}, not {given['ops']!r}; compare two runs for others")
     cases = {
         Case(Problem.parse(op, kind).label, kind, threads): None
-        for op in options.split_list("--ops", given["ops"])
+        for op in ops
         for kind in options.split_list("--dtype", given["dtype"])
         for threads in options.thread_counts(given["threads"], cc)
     }

@@ -2,15 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from waco_kernels.errors import InputError
-from waco_suite.compare.findings import Aspect, Comparison, Finding, Subject, Thresholds
+from waco_suite.compare.anchoring import Rounds, machine_change, summarise_rounds
+from waco_suite.compare.findings import Aspect, Comparison, Finding, Subject, Thresholds, percent
 from waco_suite.compare.statistics import SHORTEST_TUNING, Change, Drift, judge, mean_pair
 from waco_suite.store.header import conditions
 from waco_suite.store.records import Case
@@ -19,7 +19,8 @@ from waco_suite.store.runs import Run, read_run
 Row = dict[str, Any]
 
 _KEY = ["matrix", "op", "dtype", "threads", "method", "repeat"]
-_ERROR_OF_MEDIAN = 1.253 / 1.349  # Times the interquartile range, over the root of the count.
+# A tuning is timed once, and may have waited this long for a core or for a library's pages.
+_STALL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,10 @@ def _rows(run: Run) -> dict[Subject, Row]:
 
 @dataclass(frozen=True)
 class _Pair:
-    """`variance` is that of the log ratio within the two processes, and None if they are one and the same."""
+    """`variance` is that of the log ratio within the two processes, and None if they are one and the same.
+
+    `machine` is the part of it that the anchor explains, and `doubt` the variance of that.
+    """
 
     subject: Subject
     aspect: Aspect
@@ -62,16 +66,21 @@ class _Pair:
     new: float
     variance: float | None
     schedules: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
+    machine: float = 0.0
+    doubt: float = 0.0
 
     @property
     def log_ratio(self) -> float:
-        return math.log(self.new / self.old)
+        return math.log(self.new / self.old) - self.machine
 
 
 def compare_runs(old_folder: Path, new_folder: Path, thresholds: Thresholds) -> Comparison:
     old, new = read_run(old_folder), read_run(new_folder)
     _require_alike(old, new)
-    pairing, variances = Pairing.of(old, new), (_variances(old), _variances(new))
+    pairing, rounds = Pairing.of(old, new), [summarise_rounds(run, _KEY) for run in (old, new)]
+    # Another compiler makes another anchor.
+    anchored = old.header["target"]["compiler_version"] == new.header["target"]["compiler_version"]
+    anchored &= all(each.anchors for run in rounds for each in run.values())
     errors = [
         f"{subject} broke: {row['status']}, {row['detail']}" if row else f"{subject} vanished"
         for subject, row in pairing.lost().items()
@@ -81,8 +90,8 @@ def compare_runs(old_folder: Path, new_folder: Path, thresholds: Thresholds) -> 
         if old.hashes[subject.matrix] != new.hashes[subject.matrix]:
             errors.append(f"{subject} has another pattern or other values in NEW")
             continue
-        variance = sum(each.get(tuple(row[column] for column in _KEY), 0.0) for each in variances)
-        calls.append(_call_pair(subject, row, other, variance))
+        timed = [each[tuple(row[column] for column in _KEY)] for each in rounds]
+        calls.append(_call_pair(subject, row, other, timed, anchored))
         tunings += _tuning_pair(calls[-1], row, other)
     errors += [
         f"{subject} is new, and failed: {row['status']}, {row['detail']}"
@@ -92,12 +101,12 @@ def compare_runs(old_folder: Path, new_folder: Path, thresholds: Thresholds) -> 
     if not calls and not errors:
         errors.append("no case could be compared")
 
-    changes = [*_changes(calls), *_changes(tunings)]
+    changes = [*_changes(calls, anchored), *_changes(tunings, False)]
     findings = []
     for pair, change in changes:
         verdict, times = judge(change, thresholds.of(pair.aspect), len(changes)), ((pair.old, pair.new),)
         findings.append(Finding(pair.subject, pair.aspect, times, change, verdict, *pair.schedules))
-    notes = tuple(_notes(old, new, pairing.old, pairing.new))
+    notes = (*_machine_notes(calls, anchored), *_notes(old, new, pairing.old, pairing.new))
     return Comparison(str(old_folder), str(new_folder), thresholds, tuple(findings), tuple(errors), notes)
 
 
@@ -123,36 +132,40 @@ def _require_alike(old: Run, new: Run) -> None:
             )
 
 
-def _variances(run: Run) -> dict[tuple, float]:
-    """Of the logarithm of each result's median."""
-    samples = run.tables["samples"].to_pandas()
-    logs = samples.assign(seconds=np.log(samples.seconds)).groupby(_KEY).seconds
-    return ((_ERROR_OF_MEDIAN * (logs.quantile(0.75) - logs.quantile(0.25))) ** 2 / logs.size()).to_dict()
-
-
-def _call_pair(subject: Subject, old: Row, new: Row, variance: float) -> _Pair:
+def _call_pair(subject: Subject, old: Row, new: Row, rounds: Sequence[Rounds], anchored: bool) -> _Pair:
     one_measurement = all(old[column] == new[column] for column in ("process", "seconds", "tune_seconds"))
     aspect: Aspect = "kernel" if old["schedule"] == new["schedule"] else "choice"
     times, schedules = (old["seconds"], new["seconds"]), ((old["schedule"],), (new["schedule"],))
-    return _Pair(subject, aspect, *times, None if one_measurement else variance, schedules)
+    variance = (
+        None
+        if one_measurement
+        else sum(each.anchored_variance if anchored else each.variance for each in rounds)
+    )
+    pair = _Pair(subject, aspect, *times, variance, schedules)
+    if not anchored:
+        return pair
+    threads = old["method_threads"] if old["method_threads"] == new["method_threads"] else None
+    machine, doubt = machine_change(*rounds, threads)
+    return replace(pair, machine=machine, doubt=doubt)
 
 
 def _tuning_pair(call: _Pair, old: Row, new: Row) -> Iterator[_Pair]:
     before, after = (max(row["tune_seconds"], SHORTEST_TUNING) for row in (old, new))
     if max(before, after) > SHORTEST_TUNING and not _compiled(old) and not _compiled(new):
-        yield _Pair(call.subject, "tuning", before, after, None if call.variance is None else 0.0)
+        stall = min(abs(after - before), _STALL_SECONDS) / max(before, after)
+        yield _Pair(call.subject, "tuning", before, after, None if call.variance is None else stall**2)
 
 
 def _compiled(row: Row) -> bool:
     return row["already_compiled"] is False
 
 
-def _changes(pairs: list[_Pair]) -> Iterator[tuple[_Pair, Change]]:
+def _changes(pairs: list[_Pair], anchored: bool) -> Iterator[tuple[_Pair, Change]]:
     """Each pair, and after each method's pairs on one case their geometric mean."""
     groups: dict[tuple[Case, str], list[_Pair]] = defaultdict(list)
     for pair in pairs:
         groups[pair.subject.case, pair.subject.method].append(pair)
-    drift = Drift.estimate([pair.log_ratio for pair in group] for group in groups.values())
+    drift = Drift.estimate(([pair.log_ratio for pair in each] for each in groups.values()), anchored=anchored)
     for group in groups.values():
         for pair in group:
             yield pair, _change(pair, drift, 1)
@@ -165,7 +178,7 @@ def _change(pair: _Pair, drift: Drift, matrices: int) -> Change:
     if pair.variance is None:
         return Change(0.0, 0.0)
     between = drift.variance(matrices, chosen_apart=pair.aspect == "choice")
-    return Change(pair.log_ratio, math.sqrt(pair.variance + between))
+    return Change(pair.log_ratio, math.sqrt(pair.variance + pair.doubt + between))
 
 
 def _mean(group: list[_Pair]) -> _Pair:
@@ -173,7 +186,18 @@ def _mean(group: list[_Pair]) -> _Pair:
     variances = [pair.variance for pair in group if pair.variance is not None]
     subject = replace(group[0].subject, matrix=f"mean of {len(group)} patterns")
     aspect = "choice" if any(pair.aspect == "choice" for pair in group) else group[0].aspect
-    return _Pair(subject, aspect, old, new, sum(variances) / len(group) ** 2 if variances else None)
+    mean = _Pair(subject, aspect, old, new, sum(variances) / len(group) ** 2 if variances else None)
+    # What the anchor fails to cancel may be the same for every matrix.
+    return replace(
+        mean, machine=fmean(each.machine for each in group), doubt=fmean(each.doubt for each in group)
+    )
+
+
+def _machine_notes(calls: list[_Pair], anchored: bool) -> Iterator[str]:
+    if not anchored:
+        yield "The runs share no anchor, so the machine's drift hides all but very large changes."
+    elif calls and (change := fmean(each.machine for each in calls)):
+        yield f"The anchor's time changed by {percent(math.exp(change))}, which is taken out of the calls'."
 
 
 def _notes(old: Run, new: Run, before: dict[Subject, Row], after: dict[Subject, Row]) -> Iterator[str]:
@@ -184,6 +208,14 @@ def _notes(old: Run, new: Run, before: dict[Subject, Row], after: dict[Subject, 
         "Tuning times that include compiling": compiled,
     }
     yield from (f"{what}, and are not compared: {count}." for what, count in counts.items() if count)
+    for name, about in old.header["methods"].items():
+        now = new.header["methods"].get(name, about)
+        if about["commit"] != now["commit"]:
+            yield f"{name} went from commit {about['commit'][:10]} to {now['commit'][:10]}."
+        if odd := [
+            key for key, value in about["libraries"].items() if now["libraries"].get(key, value) != value
+        ]:
+            yield f"{name} loaded another {', '.join(odd)} in NEW."
     for part, name in (("target", "compiler_version"), ("target", "flags"), ("settings", "model")):
         if (one := old.header[part].get(name)) != (other := new.header[part].get(name)):
             yield f"The runs differ in {name.replace('_', ' ')}: {one} and {other}."

@@ -26,9 +26,11 @@ _PAIRS_BETWEEN_TESTS = 4
 
 # Standard deviations of log(NEW / OLD), as measured between runs of the demo on a busy shared host.
 ASSUMED_SCATTER = 0.25
+ANCHORED_SCATTER = 0.07
+_FEWEST_ANCHORED_GAPS = 6
 _LEAST_SCATTER = 0.02
 # As multiples of the scatter: a whole run's being slow, and a tuner's luck in its choice.
-_SHIFT, _LUCK = 0.75, 1.0
+_SHIFT, _LUCK, _ANCHORED_LUCK = 0.75, 1.0, 2.5
 
 _MEDIAN_GAP = 0.954  # Between two normal values, in standard deviations.
 _MEDIAN_EFFICIENCY = 0.37
@@ -165,21 +167,24 @@ class Drift:
     """How far times move between runs of the same code. `scatter` is the part that differs by matrix."""
 
     scatter: float
+    luck: float = _LUCK
 
     @staticmethod
-    def estimate(groups: Iterable[Sequence[float]]) -> "Drift":
+    def estimate(groups: Iterable[Sequence[float]], *, anchored: bool = False) -> "Drift":
         """From the log ratios of groups that a real change would move alike.
 
-        The scatter of a busy shared host is assumed. It is raised to what these runs show, and lowered only
-        as far as they prove with 99% confidence.
+        The scatter of a busy shared host is assumed, or what is left of it in `anchored` ratios. It is raised
+        to what these runs show, and lowered only as far as they prove with 99% confidence.
         """
+        assumed, luck = (ANCHORED_SCATTER, _ANCHORED_LUCK) if anchored else (ASSUMED_SCATTER, _LUCK)
         gaps = [abs(one - other) for group in groups for one, other in itertools.pairwise(group)]
-        if not gaps:
-            return Drift(ASSUMED_SCATTER)
+        # Among few gaps, one matrix's real change would pass for scatter. Anchors tell of a busy host.
+        if len(gaps) < (_FEWEST_ANCHORED_GAPS if anchored else 1):
+            return Drift(assumed, luck)
         seen, freedom = float(np.median(gaps)) / _MEDIAN_GAP, _MEDIAN_EFFICIENCY * len(gaps)
         most = seen * math.sqrt(freedom / chdtri(freedom, 0.99))
-        return Drift(max(_LEAST_SCATTER, seen, min(ASSUMED_SCATTER, most)))
+        return Drift(max(_LEAST_SCATTER, seen, min(assumed, most)), luck)
 
     def variance(self, matrices: int = 1, *, chosen_apart: bool = False) -> float:
         """Of the mean log ratio over so many matrices. The shift of a whole run doesn't average out."""
-        return self.scatter**2 * (_SHIFT**2 + (1 + chosen_apart * _LUCK**2) / matrices)
+        return self.scatter**2 * (_SHIFT**2 + (1 + chosen_apart * self.luck**2) / matrices)

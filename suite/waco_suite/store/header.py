@@ -45,6 +45,9 @@ FIELDS = {
             "base": str,
             "parameters": {"*": int | float | str},
             "dependencies?": {"*": str},
+            "libraries": {"*": str},
+            "commit": str,
+            "uncommitted_changes": bool | None,
         }
     },
     "machine": {
@@ -81,7 +84,18 @@ _TEAM_VARIABLES = (
 _KEY = ["matrix", "op", "method", "dtype", "threads", "repeat"]
 _NEVER_EMPTY = {
     "matrices": ["matrix", "family", "generated", "shape", "thumbnail", "pattern_hash", "kind"],
-    "results": [*_KEY, "machine", "status", "detail", "schedule", "phases", "notes", "trace", "code"],
+    "results": [
+        *_KEY,
+        "machine",
+        "status",
+        "detail",
+        "schedule",
+        "phases",
+        "notes",
+        "trace",
+        "code",
+        "libraries",
+    ],
     "samples": [*_KEY, "seconds"],
 }
 _LIMITS = {
@@ -106,6 +120,14 @@ def dependencies(header: dict[str, Any]) -> dict[str, str]:
         for name, about in header["methods"].items()
         for key, value in about.get("dependencies", {}).items()
     }
+
+
+def add_loaded_libraries(methods: dict[str, Any], results: pa.Table) -> None:
+    """A method may load one only as it prepares, and then only its rows know."""
+    for row in results.group_by(["method", "libraries"]).aggregate([]).to_pylist():
+        if loaded := json.loads(row["libraries"]):
+            about = methods[row["method"]]
+            about["libraries"] = loaded | about.get("libraries", {})
 
 
 def contradictions(header: dict[str, Any], tables: dict[str, pa.Table]) -> Iterator[str]:
@@ -159,13 +181,14 @@ def _of_the_figures(results: pa.Table, samples: pa.Table) -> Iterator[str]:
     verified = results.select(["seconds", "tune_seconds", "flops", "bytes"]).filter(is_ok)
     times = [verified["seconds"], samples["seconds"]]
     times += [table["read_seconds"].drop_null() for table in (results, samples)]
+    times += [samples[name].drop_null() for name in ("anchor_seconds", "serial_anchor_seconds")]
     if not all(_is_positive(seconds) for column in times for seconds in column.to_pylist()):
         yield "it holds an impossible time"
     if any(results[name].filter(pc.invert(is_ok)).drop_null() for name in ("seconds", "read_seconds")):
         yield "a result that failed has a time"
     if any(column.null_count for column in verified.columns):
         yield "a verified result lacks a figure"
-    for column, kind in (("phases", float | int), ("notes", str)):
+    for column, kind in (("phases", float | int), ("notes", str), ("libraries", str)):
         texts = results[column].unique().to_pylist()
         if any(faulty_field(json.loads(text), {"*": kind}) is not None for text in texts):
             yield f"a result's {column} are of the wrong kind"

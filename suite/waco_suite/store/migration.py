@@ -14,10 +14,12 @@ from waco_kernels.measure.rates import Limits
 _HEADER: dict[str, Any] = {"sources": [], "packages": {}}
 _SETTINGS = {"seeds": 1, "cold": False, "files": {}, "tuners_on": None, "subject": None, "baseline": None}
 _SETTINGS |= {"values": "seeded", "reorder": [], "sweeps": {}, "op_files": {}}
-_METHOD = {"measuring": False, "parameters": {}}
+_METHOD = {"measuring": False, "parameters": {}, "libraries": {}}
+_METHOD |= {"commit": "unknown", "uncommitted_changes": None}
 _COLUMNS = {"kind": "", "warning": "", "repeat": 0, "trace": [], "code": "", "cache_misses": None}
 _COLUMNS |= {"limit_seconds": None, "values_hash": "", "original": "", "ordering": ""}
 _COLUMNS |= {"read_seconds": None, "compile_seconds": None}
+_COLUMNS |= {"anchor_seconds": None, "serial_anchor_seconds": None, "libraries": "{}"}
 
 
 def migrate_header(header: dict[str, Any]) -> None:

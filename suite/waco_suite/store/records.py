@@ -27,6 +27,8 @@ class Sample:
     calls: int
     seconds: float
     read_seconds: float | None = None
+    anchor_seconds: float | None = None  # The fixed kernel of that round, on the team.
+    serial_anchor_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,9 @@ class Result:
     limit_seconds: float | None = None  # The least that any kernel could take on the case.
     read_seconds: float | None = None  # A call, and then one read of its output.
     compile_seconds: float | None = None  # The wait for a compiler, which `tune_seconds` leaves out.
+    libraries: dict[str, str] = field(
+        default_factory=dict
+    )  # The hashes of those that a user's method loaded.
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 
 from waco_kernels.errors import InputError
 from waco_kernels.files import write_atomically
-from waco_suite.store.header import FIELDS, contradictions
+from waco_suite.store.header import FIELDS, add_loaded_libraries, contradictions
 from waco_suite.store.migration import migrate_header, migrate_limits, migrate_rows, migrate_table
 from waco_suite.store.paths import record_without_paths
 from waco_suite.store.tables import SCHEMAS, SUMMARY_COLUMNS, Rows, csv_text
@@ -129,6 +129,7 @@ class RunWriter:
                 write_atomically(self.folder / f"{name}.parquet", data.getvalue())
             rows = (row.values() for row in tables["results"].select(SUMMARY_COLUMNS).to_pylist())
             write_atomically(self.folder / "summary.csv", csv_text(SUMMARY_COLUMNS, rows, newline="\n"))
+            add_loaded_libraries(self._header["methods"], tables["results"])
             self._header |= {"complete": True, "finished": _now()}
             RUN.write(self.folder, self._header)
         for number in range(len(self._header.get("planned", self._numbers))):
@@ -191,6 +192,9 @@ def _differences(stored: dict[str, Any], asked: dict[str, Any]) -> Iterator[str]
         then = about.get("dependencies", now)
         if odd := sorted(key for key in then | now if then.get(key) != now.get(key)):
             yield f"the method {name} has changed, in its {odd[0]}"
+        for library, digest in asked["methods"].get(name, {}).get("libraries", {}).items():
+            if about["libraries"].get(library, digest) != digest:
+                yield f"the method {name} has changed, in its {library}"
     if odd := sorted(set(stored.get("planned", stored["matrices"])) ^ set(asked["matrices"])):
         yield f"it has other sources (the first difference is {odd[0]})"
 

@@ -42,7 +42,7 @@ SCHEMAS = {
         + _columns(pa.bool_(), "already_compiled")
         + _columns(pa.int64(), "method_threads threads_obtained peak_memory_bytes process repeat")
         + _columns(pa.list_(pa.float64()), "trace")
-        + _columns(pa.string(), "code")
+        + _columns(pa.string(), "code libraries")
         + _columns(pa.float64(), "cache_misses limit_seconds read_seconds compile_seconds")
     ),
     "samples": pa.schema(
@@ -51,7 +51,7 @@ SCHEMAS = {
         + _columns(pa.int64(), "seed process round turn calls")
         + _columns(pa.float64(), "seconds")
         + _columns(pa.int64(), "repeat")
-        + _columns(pa.float64(), "read_seconds")
+        + _columns(pa.float64(), "read_seconds anchor_seconds serial_anchor_seconds")
     ),
 }
 SUMMARY_COLUMNS = (
@@ -82,6 +82,7 @@ def matrix_rows(source: Source, pattern: Pattern, results: Iterable[Result], mac
         texts = record_without_paths({"detail": result.detail, "schedule": result.schedule}) | {
             "phases": json.dumps(record_without_paths(result.phases)),
             "notes": json.dumps(record_without_paths(notes)),
+            "libraries": json.dumps(result.libraries),
             "code": code_without_paths(result.code),
         }
         rows["results"].append(key | fields | texts)

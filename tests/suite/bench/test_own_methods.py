@@ -1,5 +1,6 @@
 """Users' own methods, from folders outside the checkout."""
 
+import hashlib
 import json
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 
+import waco_suite
 from waco_baselines.own import MethodFile, load_file, local_dependencies
 from waco_baselines.own.calling import header
 from waco_kernels.errors import InputError
@@ -165,6 +167,41 @@ def test_cxx_finds_the_shared_library_that_it_links(tmp_path):
     opening = "// waco-flags: -L$HERE -lfive\nnamespace five { int factor(); }\n"
     (tmp_path / "mine.cpp").write_text(opening + SPMV.replace("FACTOR", "five::factor()"))
     assert product(tmp_path / "mine.cpp") == pytest.approx(5 * MATRIX.sum(axis=1), rel=1e-5)
+
+
+def test_a_run_records_a_methods_commit_and_libraries_and_an_anchor(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("linked", "late", "other/linked"):
+        (source := Path(f"{name}.c")).parent.mkdir(exist_ok=True)
+        source.write_text(f"int one(void) {{ return 1; }} char name[] = {json.dumps(name)};")
+        subprocess.run(
+            ["cc", "-shared", "-fPIC", source, "-o", source.with_name(f"lib{source.stem}.so")], check=True
+        )
+    for name in ("first.c", "other/second.c"):
+        Path(name).write_text(
+            "// waco-flags: -L$HERE -llinked\nint one(void);" + SPMV.replace("FACTOR", "one()")
+        )
+    Path("lazy.py").write_text(
+        "import ctypes, numpy\ndef prepare(sparse, *rest):\n"
+        f"    ctypes.CDLL({str(tmp_path / 'liblate.so')!r})\n"
+        "    return lambda x, out: numpy.copyto(out, sparse.to_scipy() @ x)"
+    )
+    scipy.sparse.save_npz("small.npz", MATRIX)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
+    for words in ("init", "add .", "commit -m first", "rev-parse HEAD"):
+        commit = subprocess.check_output([*git, *words.split()], text=True).strip()
+
+    options = {"ops": ["spmv"], "methods": ["scipy"], "threads": [1], "out": "run"}
+    with pytest.raises(InputError, match=r"link different files named liblinked\.so"):
+        waco_suite.bench(["small.npz"], method_file=["first.c", "other/second.c"], **options)
+    samples = waco_suite.bench(["small.npz"], method_file=["first.c", "lazy.py"], **options).samples
+    assert (samples.anchor_seconds > 0).all() and (
+        samples.groupby("round").anchor_seconds.nunique() == 1
+    ).all()
+    methods = read_run(Path("run")).header["methods"]
+    for method, library in (("first", "liblinked.so"), ("lazy", "liblate.so")):
+        assert methods[method]["commit"] == commit
+        assert methods[method]["libraries"][library] == hashlib.sha256(Path(library).read_bytes()).hexdigest()
 
 
 def test_a_built_library_is_a_method_and_flushes_nobodys_subnormals(tmp_path):

@@ -242,7 +242,8 @@ def store(folder, rows, machine="m1", threads=1, **settings):
         for matrix, row in rows.items():
             fields = usual | row
             pattern = Pattern((2, 2), 2, fields.pop("hash"), ((1,),))
-            samples = tuple(Sample(number, 0, 1, fields["seconds"]) for number in range(5))
+            anchors = fields.pop("anchors", [(None, None)] * 5)
+            samples = tuple(Sample(n, 0, 1, fields["seconds"], None, *each) for n, each in enumerate(anchors))
             fields |= {"flops": 1.0, "bytes": 1.0} | ({} if fields["status"] == "ok" else {"seconds": None})
             result = Result(Case("spmv", "float32", threads), "waco", samples=samples, **fields)
             writer.add(matrix, matrix_rows(Source(matrix, matrix, None), pattern, [result], machine, 0))
@@ -278,6 +279,27 @@ def test_drift_between_runs_is_no_regression_though_their_rounds_agree(waco, tmp
     lone = store(tmp_path / "lone", {"m": {}})
     assert waco(lone, store(tmp_path / "half", {"m": {"seconds": 1.5}}))[0] == 3
     assert waco(lone, store(tmp_path / "thrice", {"m": {"seconds": 3.0}}))[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("seconds", "anchors", "ratio", "status"),
+    [
+        (1.5, [(1.0, 1.0)] * 5, 1.5, 1),
+        (1.2, [(0.8, 0.8)] * 5, 1.5, 1),  # A faster machine hides it.
+        (1.5, [(1.5, 1.5)] * 5, 1.0, 3),
+        (2.0, [(2.0, 1.0)] * 5, 1.414, 3),  # A neighbour has taken one core.
+        (3.0, [(1.0, 1.0)] * 3 + [(20.0, 1.0)] * 2, 3.0, 3),  # It takes both, now and then.
+    ],
+)
+def test_the_anchor_tells_a_slower_method_from_a_slower_machine(
+    waco, tmp_path, seconds, anchors, ratio, status
+):
+    old = store(tmp_path / "old", {"m": {"anchors": [(1.0, 1.0)] * 5}})
+    ended, printed, _ = waco(
+        old, store(tmp_path / "new", {"m": {"seconds": seconds, "anchors": anchors}}), "--json"
+    )
+    (call,) = (each for each in json.loads(printed)["findings"] if each["aspect"] == "kernel")
+    assert (round(call["ratio"], 3), ended) == (ratio, status)
 
 
 @pytest.mark.parametrize(

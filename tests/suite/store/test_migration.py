@@ -22,6 +22,7 @@ def test_absent_fields_get_their_defaults_and_the_paper_s_tuner_its_label(tmp_pa
     header = header_with(tmp_path, methods={"waco-paper": {"description": "As published", "peer": False}})
     assert (header["sources"], header["settings"]["seeds"], header["settings"]["cold"]) == ([], 1, False)
     about = {"description": "As published (a reimplementation)", "peer": False, "measuring": False}
+    about |= {"libraries": {}, "commit": "unknown", "uncommitted_changes": None}
     assert header["methods"] == {"waco-paper": about | {"base": "waco-paper", "parameters": {}}}
 
 
