@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from waco_kernels.bank.library import Bank, open_bank
-from waco_kernels.ir.arguments import Argument, Slot
+from waco_kernels.ir.arguments import Argument, Slot, of_sums
 from waco_kernels.lowering.arguments import settled
 from waco_kernels.lowering.program import lower
 from waco_kernels.notation.problem import Problem
@@ -135,7 +135,8 @@ def bind_arguments(
     code: Code | Source, parts: list[Nest], packed: Packed, threads: int
 ) -> tuple[list[int | np.ndarray], int]:
     """The kernel's argument array, and the bytes of scratch memory that a call needs."""
-    known, scratch_bytes = settled(parts, [part.rows for part in packed.parts], threads, COUNTER_BYTES)
+    rows, room = [part.rows for part in packed.parts], packed.parts[0].arguments.get(of_sums("room"), 0)
+    known, scratch_bytes = settled(parts, rows, threads, COUNTER_BYTES, int(room))
 
     def word(part: int, argument: Argument) -> int | np.ndarray:
         return known[part][argument] if argument in known[part] else packed.argument(part, argument)

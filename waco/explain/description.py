@@ -16,6 +16,8 @@ _AT_ONCE = 1 << 20
 _POOLS = {
     value.REPEATED: "Runs of {} values that are equal are stored once.",
     value.MIRRORED: "A piece below the main diagonal reads its mirror image, if the two are equal.",
+    value.CODED: "Each value is a byte that numbers it in a table, if at most 256 are distinct.",
+    value.SHARED: "Equal products are found once, and so are the sums of them that rows have in common.",
 }
 
 

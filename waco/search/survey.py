@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable
 
 from waco.search.tuning import Tuning, conclude
-from waco.search.variants import challenger, every_variant, pooled_like
+from waco.search.variants import challenger, every_variant, is_shared, pooled_like
 from waco_kernels.measure.objective import Objective
 from waco_kernels.notation.problem import Problem
 from waco_kernels.packing.redundancy import redundancies
@@ -42,17 +42,21 @@ def survey(sparse: Sparse, problem: Problem, target: Target, *, trials: int, see
         found = [(space.build(choice), choice) for choice in choices]
         return [(pooled_like(like[0], one), choice) for one, choice in found] if like else found
 
+    def laid_out() -> list[Schedule]:
+        """The leaders that follow from a choice."""
+        return [one for one in objective.ranking() if not is_shared(one)][:_LEADERS]
+
     def variants() -> list[tuple[Schedule, Choice]]:
-        leaders = objective.ranking()[:_LEADERS]
-        return [(twin, tried[one]) for one in leaders for twin in every_variant(one, objective)]
+        leaders = [*objective.ranking()[:1], *laid_out()]
+        return [(twin, tried[one]) for one in leaders for twin in every_variant(one, space, objective)]
 
     measure(built(space.shortlist(), []), trials)
     measure(variants(), trials)
     with phases("walk"):
         sampled = space.choices(max(0, trials // 2 - len(tried)), seed)
-    measure(built(sampled, objective.ranking()), trials)
+    measure(built(sampled, laid_out()), trials)
     while len(tried) < trials:
-        nearby, leaders = variants(), objective.ranking()[:_LEADERS]
+        nearby, leaders = variants(), laid_out()
         for leader in leaders:
             # A step in the paper's family can multiply the work, so those are only sampled.
             if (choice := tried[leader])[0] != ("family", "paper"):

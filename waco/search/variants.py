@@ -6,13 +6,14 @@ from waco_kernels.kernel import Kernel, at_hand, bind, load
 from waco_kernels.measure.objective import Objective
 from waco_kernels.packing.redundancy import redundancies
 from waco_kernels.schedule.nest import nests
-from waco_kernels.schedule.value import DIAGONAL, MIRRORED, REPEATED, Schedule
-from waco_kernels.space.families.variants import original, pooled, prefetching
+from waco_kernels.schedule.value import CODED, DIAGONAL, MIRRORED, REPEATED, SHARED, Schedule
+from waco_kernels.space.families.variants import original, pooled, prefetching, sharing
 from waco_kernels.space.space import Space
 
 _LEADERS = 2
 _FILLS = 0.8, 1.5  # Stored values for each nonzero, between which diagonals suit a matrix.
 _BEYOND_NEAR_CACHES = 2 << 20  # Bytes.
+_SHARING_ROWS = 5  # Nonzeros in an average row. Shorter ones have too little in common.
 _FAR = 8 << 20  # Bytes, from which a matrix is worth prefetching.
 
 Usable = Callable[[Schedule], bool]
@@ -24,15 +25,19 @@ def with_variants(
     """Variants take the place of the last fresh finalists. If values repeat, the others are pooled too."""
     if not (leaders := objective.ranking()[:_LEADERS]):
         return fresh
-    ways, variants = list(objective.pools), []
+    ways, variants = [way for way in objective.pools if way in (REPEATED, MIRRORED)], []
     far = objective.footprints[leaders[0]].bytes > _FAR
-    if REPEATED in ways:
-        twins = [twin for one in leaders if (twin := pooled(one, REPEATED)) != one and usable(twin)]
+    shrunk = {}
+    for way in (way for way in objective.pools if way in (REPEATED, CODED)):
+        twins = [twin for one in leaders if (twin := pooled(one, way)) != one and usable(twin)]
         if twins and objective.is_shrunk(twins[0]):
-            variants += twins
-            fresh = [twin if usable(twin := pooled(one, REPEATED)) else one for one in fresh]
-        else:
+            shrunk[way] = twins
+        elif way == REPEATED:
             ways.remove(REPEATED)
+    if shrunk:
+        way = min(shrunk, key=lambda way: objective.footprints[shrunk[way][0]].bytes)
+        variants += shrunk[way]
+        fresh = [twin if usable(twin := pooled(one, way)) else one for one in fresh]
     if ways and (long := _long_diagonals(space, objective, ways[0])) and usable(long):
         if ways[0] == MIRRORED and objective.is_sampled:  # A sample lacks the mirror images of its rows.
             objective.challenger = long
@@ -40,17 +45,31 @@ def with_variants(
             variants.append(long)
     if far and not variants and (twin := prefetching(leaders[0])) != leaders[0] and usable(twin):
         variants.append(twin)
+    if SHARED in objective.pools and space.row_length >= _SHARING_ROWS:
+        rest = leaders[0].parts[-1]
+        shared = sharing(space.frame, rest.parallel is not None, gather=rest.gather)
+        variants += [shared] if space.is_legal(shared) and usable(shared) else []
     return variants + fresh[: max(1, len(fresh) - len(variants))]
 
 
-def every_variant(schedule: Schedule, objective: Objective) -> list[Schedule]:
+def every_variant(schedule: Schedule, space: Space, objective: Objective) -> list[Schedule]:
     """The other ways to store and fetch a measured schedule's values that may suit this matrix."""
+    parallel = schedule.parts[0].parallel is not None
+    if is_shared(schedule):
+        others = ((False,), (parallel, 2), (parallel, 4, True), (parallel, 2, True))
+        return [sharing(space.frame, *each) for each in others]
     plain = original(schedule)
     ways = [way for way in objective.pools if way != MIRRORED or not objective.is_sampled]
     found = [plain, *(pooled(plain, way) for way in ways)]
     if objective.footprints[schedule].bytes > _FAR:
         found += [prefetching(one) for one in found]
+    if SHARED in ways and space.is_legal(shared := sharing(space.frame, parallel)):
+        found.append(shared)
     return [one for one in dict.fromkeys(found) if one != schedule]
+
+
+def is_shared(schedule: Schedule) -> bool:
+    return schedule.parts[0].values == SHARED
 
 
 def challenger(space: Space, objective: Objective) -> Schedule | None:

@@ -17,9 +17,9 @@ from waco_kernels.lowering.generality import MANY_WIDTHS, ONE_WIDTH, Generality
 from waco_kernels.notation.expression import Expression
 from waco_kernels.notation.problem import OPERATIONS, Problem
 from waco_kernels.schedule.nest import Nest, nests
-from waco_kernels.schedule.value import MIRRORED, REPEATED, Schedule
+from waco_kernels.schedule.value import CODED, MIRRORED, REPEATED, Schedule
 from waco_kernels.space.choices import as_choice, choices_of, read_settings
-from waco_kernels.space.families.variants import pooled, prefetching
+from waco_kernels.space.families.variants import pooled, prefetching, sharing
 from waco_kernels.space.knobs import Choice
 from waco_kernels.targets.units import VectorUnit
 
@@ -104,6 +104,8 @@ class Entry(NamedTuple):
             schedules = list(map(space.build, thread_variants(as_choice(*space.read(self.choice)))))
             if not self.widths:
                 schedules += [variant for schedule in schedules for variant in variants_of(schedule)]
+            if not self.widths and self.settings == "plain":
+                schedules += [sharing(space.frame, True, gather=gather) for gather in (False, True)]
             for schedule in dict.fromkeys(schedules):
                 narrowed = any(level.bits < 32 for part in schedule.parts for level in part.levels)
                 sides = (NARROW_SIDE, _WIDE_SIDE) if narrowed else (_WIDE_SIDE,)
@@ -113,7 +115,7 @@ class Entry(NamedTuple):
 
 def variants_of(schedule: Schedule) -> list[Schedule]:
     """All that the tuner may make of it."""
-    found = [pooled(schedule, REPEATED), prefetching(schedule)]
+    found = [pooled(schedule, REPEATED), pooled(schedule, CODED), prefetching(schedule)]
     return found + [prefetching(pooled(schedule, MIRRORED))] * (len(schedule.parts) == 1)
 
 

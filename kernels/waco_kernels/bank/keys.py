@@ -9,7 +9,7 @@ from waco_kernels.lowering.staging import whole_blocks
 from waco_kernels.notation.expression import Expression
 from waco_kernels.notation.tree import Access, Apply, Node
 from waco_kernels.schedule.nest import Nest
-from waco_kernels.schedule.value import LANES, PARALLEL, SERIAL
+from waco_kernels.schedule.value import LANES, MIRRORED, PARALLEL, REPEATED, SERIAL, SHARED
 
 
 @lru_cache(maxsize=1024)
@@ -40,9 +40,15 @@ def part_key(nest: Nest, vector_bytes: int, asked: Generality) -> str:
         (part.stream, part.gather, part.copy, part.hoist, part.shuffle),
         (part.words, part.together, part.paced, part.segment),
         (part.turn, nest.window_level),
-        (bool(part.values), part.ahead and (part.values or "apart")),
+        (_values(nest), part.ahead and (part.values or "apart")),
     )
     return hashlib.blake2b(repr(facts).encode(), digest_size=10).hexdigest()
+
+
+def _values(nest: Nest) -> object:
+    """The two kinds of pool differ only in their packing."""
+    way = nest.part.values
+    return (way, nest.term_bits) if way == SHARED else REPEATED if way == MIRRORED else way
 
 
 @lru_cache(maxsize=64)

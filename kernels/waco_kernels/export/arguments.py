@@ -3,13 +3,21 @@
 from collections.abc import Iterator, Sequence
 
 from waco_kernels.errors import InputError
-from waco_kernels.ir.arguments import Argument, Field
+from waco_kernels.ir.arguments import SUM_ARRAYS, Argument, Field
 from waco_kernels.levels import KINDS
 from waco_kernels.lowering import staging, turning
 from waco_kernels.packing.layout import Layout
 from waco_kernels.packing.packed import derives_arrays
 from waco_kernels.schedule.nest import Nest
-from waco_kernels.schedule.value import MIRRORED
+from waco_kernels.schedule.value import CODED, MIRRORED, SHARED
+
+# The driver looks for no factors.
+_OF_SUMS = {
+    "room": "b->sums.room",
+    "value_step": "PIECE * !!b->sums.values",
+    "scales": "(intptr_t)ones",
+    "scale_step": "0",
+}
 
 
 def description(nests: Sequence[Nest]) -> str:
@@ -30,7 +38,11 @@ def binder(name: str, nests: Sequence[Nest], arguments: Sequence[tuple[int, Argu
     def lines() -> Iterator[str]:
         yield f"static void bind_{name}(binding *b, int64_t *arguments) {{"
         for number, nest in enumerate(nests):
-            if nest.part.values:
+            if nest.part.values == SHARED:
+                yield f"    if (share_values(b, {nest.part.loops[1].count}, {nest.term_bits // 8})) return;"
+            elif nest.part.values == CODED:
+                yield f"    code_part(b, {number});"
+            elif nest.part.values:
                 yield f"    pool_values(b, {number}, {nest.part.run}, {int(nest.part.values == MIRRORED)});"
         for slot, (part, argument) in enumerate(arguments):
             yield f"    arguments[{slot}] = {_value(part, nests[part], argument)};"
@@ -69,6 +81,16 @@ def _value(number: int, nest: Nest, argument: Argument) -> str:
             return f"{part}.levels[{argument.number}].extent"
         case Field.VALUES | Field.ROWS | Field.CUTS | Field.ORIGINS:
             return f"(intptr_t){part}.{argument.field.value}"
+        case Field.CODES:
+            return f"(intptr_t)b->codes[{number}]"
+        case Field.DISTINCT:
+            return f"b->distinct[{number}]"
+        case Field.SUMS if argument.name in SUM_ARRAYS:
+            return f"(intptr_t)b->sums.arrays[{SUM_ARRAYS.index(argument.name)}].start"
+        case Field.SUMS:
+            return _OF_SUMS[argument.name]
+        case Field.PRIVATE if nest.part.values == SHARED:
+            return "reserve_scratch(b, b->sums.room)"
         case Field.PLACES:
             return f"(intptr_t)b->places[{number}]"
         case Field.LEVEL:

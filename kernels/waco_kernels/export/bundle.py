@@ -87,7 +87,8 @@ def _texts(
         f"{name}.h": Template(_read("export/interface.h")).substitute(fields),
         f"{name}.c": Template(_read("export/driver.c")).substitute(fields),
         f"{name}_packer.h": _joined(
-            "packing/packer.h", "packing/near.h", "packing/pooling.h", "export/reading.h"
+            *(f"packing/{each}.h" for each in ("packer", "near", "pooling", "coding", "sharing/sums")),
+            "export/reading.h",
         ),
         f"{name}_team.h": _read("runtime/team.h"),
         f"{name}_kernel.c": _kernel(name, tuned),

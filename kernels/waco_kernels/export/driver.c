@@ -12,7 +12,7 @@ typedef struct {
     const struct layout *layout;
     int64_t *arguments, scratch_bytes;
     int threads, kept;
-    void *memory[MOST_ARRAYS + 1 + MOST_PARTS * (ORDER + 1)];
+    void *memory[MOST_ARRAYS + 1 + MOST_PARTS * (ORDER + 1) + SUM_ARRAYS];
 } packed;
 
 typedef struct {
@@ -21,6 +21,9 @@ typedef struct {
     packed *result;
     int found;
     int32_t *places[MOST_PARTS];
+    uint8_t *codes[MOST_PARTS];
+    int64_t distinct[MOST_PARTS];
+    shared_sums sums;
 } binding;
 
 typedef struct layout {
@@ -55,6 +58,18 @@ static int64_t reserve_scratch(binding *b, int64_t length) {
     return start;
 }
 
+/* Frees a part's values, for so many others. */
+static void replace_values(binding *b, packed_part *part, const void *others, int64_t count) {
+    real *values = allocate_items(count + SLACK, sizeof(real));
+    void **kept = b->result->memory;
+    if (!values) return (void)(b->found = NO_MEMORY);
+    memset(values + count, 0, SLACK * sizeof(real));
+    if (count) memcpy(values, others, count * sizeof(real));
+    while (*kept != part->values) kept++;
+    free(*kept);
+    *kept = part->values = values;
+}
+
 /* Replaces a part's values by a pool of them. */
 static void pool_values(binding *b, int number, int run, int mirrored) {
     packed_part *part = &b->plan->parts[number];
@@ -63,15 +78,39 @@ static void pool_values(binding *b, int number, int run, int mirrored) {
     const pooling work = {part->values, count / run, run, size, allocate_items(2 * count, size), b->places[number]};
     const diagonal_pieces pieces = {part->slices, b->plan->matrix.shape[1], part->levels[1].pointers, part->rows, coordinates_of(part, 1)};
     const int64_t length = b->found || !work.pool ? -1 : mirrored ? pool_mirrored(&work, &pieces) : pool_repeats(&work);
-    void *pool = length < 0 ? NULL : allocate_items(length, size), **kept = b->result->memory;
-    if (pool) {
-        while (*kept != part->values) kept++;
-        free(*kept);
-        *kept = part->values = memcpy(pool, work.pool, length * size);
-    } else {
-        b->found = NO_MEMORY;
-    }
+    if (length < 0) b->found = NO_MEMORY;
+    else replace_values(b, part, work.pool, length);
     free(work.pool);
+}
+
+static void code_part(binding *b, int number) {
+    packed_part *part = &b->plan->parts[number];
+    const int64_t count = part->levels[part->layout->depth - 1].size;
+    real table[MOST_CODES];
+    if (!(b->codes[number] = keep(b, calloc(count + SLACK, 1)))) return;
+    b->distinct[number] = code_values(part->values, count, sizeof(real), (char *)table, b->codes[number]);
+    if (b->distinct[number] <= MOST_CODES) replace_values(b, part, table, b->distinct[number]);
+}
+
+static const real ones[PIECE] __attribute__((unused)) = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
+/* Values that leave the rows few products to share are better off in the next layout. */
+static int share_values(binding *b, int run, int term_bytes) {
+    packed_part *part = &b->plan->parts[0];
+    const compressed_rows *matrix = &b->plan->matrix;
+    const real *values = part->values;
+    const int equal = matrix->nonzeros && !memcmp(values, values + 1, (matrix->nonzeros - 1) * sizeof(real));
+    b->sums = (shared_sums){b->plan->team, matrix->shape[0], matrix->shape[1], run, part->levels[1].pointers,
+                            coordinates_of(part, 1), equal ? NULL : part->values, sizeof(real), term_bytes};
+    b->found = share_sums(&b->sums);
+    const growing_array products = b->sums.arrays[PIECE_VALUES];
+    if (!b->found && products.count > matrix->nonzeros + 4096) b->found = TOO_LARGE;
+    real same[PIECE];
+    for (int lane = 0; equal && lane < PIECE; lane++) same[lane] = values[0];
+    if (!b->found) replace_values(b, part, equal ? same : (real *)products.start, equal ? PIECE : products.count);
+    free(products.start);
+    for (int n = 0; n < PIECE_VALUES; n++) b->result->memory[b->result->kept++] = b->sums.arrays[n].start;
+    return b->found;
 }
 
 $binders

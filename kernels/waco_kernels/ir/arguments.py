@@ -16,10 +16,13 @@ class Field(StrEnum):
     ROW_COUNT = auto()  # The part's own rows.
     NONZEROS = auto()  # Of the whole sparse operand.
     EXTENT = auto()  # The extent of level `number`.
+    DISTINCT = auto()  # The length of a table of values, or more than a code can count if there is none.
 
     # Packed arrays.
     VALUES = auto()
     PLACES = auto()  # int32: where each run of stored values starts, if `VALUES` is a pool of them.
+    CODES = auto()  # uint8: each stored value's place, if `VALUES` is a table of them.
+    SUMS = auto()  # The array or number `name` of `values=shared`.
     LEVEL = auto()  # The array `name` of level `number`.
     ROWS = auto()  # int32: the first row of each of the part's granules.
     CUTS = auto()  # int64: where each share starts in the first level, and where the last ends.
@@ -42,6 +45,13 @@ class Argument(NamedTuple):
     field: Field
     number: int = 0
     name: str = ""
+
+
+SUM_ARRAYS = ("shares", "blocks", "starts", "lengths", "terms", "results")  # As `sums.h` numbers them.
+
+
+def of_sums(name: str) -> Argument:
+    return Argument(Field.SUMS, 0, name)
 
 
 Slot = tuple[int, Argument]  # What fills one word of a kernel's argument array: a part's number, and a name.

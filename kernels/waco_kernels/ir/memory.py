@@ -95,6 +95,16 @@ class InWord(Value):
 
 
 @dataclass(frozen=True)
+class Decode(Typed):
+    """A table's elements at consecutive codes. With over 256 `distinct`, it holds each position's own."""
+
+    table: Buffer
+    codes: Buffer
+    position: Integer
+    distinct: Integer
+
+
+@dataclass(frozen=True)
 class Search(Value):
     """The position of a number in a sorted stretch of a buffer, or -1."""
 

@@ -7,14 +7,15 @@ from waco_kernels.ir.arguments import Argument, Field
 from waco_kernels.lowering import staging, turning
 from waco_kernels.lowering.scope import LINE
 from waco_kernels.schedule.nest import Nest
+from waco_kernels.schedule.value import SHARED
 
 
 def settled(
-    nests: list[Nest], rows: Sequence[int], shares: int, queue_bytes: int
+    nests: list[Nest], rows: Sequence[int], shares: int, queue_bytes: int, room: int = 0
 ) -> tuple[list[dict[Argument, int]], int]:
     """Each part's arguments, given its number of rows, and the bytes of scratch memory that a call needs.
 
-    The first `queue_bytes` of that are zeroed for each call, and hold the queues.
+    The first `queue_bytes` of that are zeroed for each call, and hold the queues. `room` is for shared sums.
     """
     found, end = [], queue_bytes
     for number, (nest, count) in enumerate(zip(nests, rows, strict=True)):
@@ -27,14 +28,14 @@ def settled(
         for place, index in enumerate(nest.expression.indices):
             arguments[Argument(Field.SIZE, place)] = nest.sizes[index]
             arguments[Argument(Field.SPLIT, place)] = nest.splits.get(index, 1)
-        for argument, length in _scratch_lengths(nest.straightened, count, shares).items():
+        for argument, length in _scratch_lengths(nest.straightened, count, shares, room).items():
             arguments[argument] = end
             end += shares * -(-length * nest.problem.dtype.itemsize // LINE) * LINE
         found.append(arguments)
     return found, end if end > queue_bytes or any(nest.part.chunk for nest in nests) else 0
 
 
-def _scratch_lengths(nest: Nest, rows: int, shares: int) -> dict[Argument, int]:
+def _scratch_lengths(nest: Nest, rows: int, shares: int, room: int) -> dict[Argument, int]:
     """The elements that each share needs for its panels and its private output."""
     sizes = nest.sizes | {nest.row: rows}
     lengths = {
@@ -49,4 +50,6 @@ def _scratch_lengths(nest: Nest, rows: int, shares: int) -> dict[Argument, int]:
         lengths[Argument(Field.PRIVATE)] = math.prod(sizes[index] for index in nest.expression.output.indices)
     if nest.in_pieces:
         lengths[Argument(Field.PRIVATE)] = rows * nest.splits[nest.part.loops[0].axis.index]
+    if nest.part.values == SHARED:
+        lengths[Argument(Field.PRIVATE)] = room
     return lengths

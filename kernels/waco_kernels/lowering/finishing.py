@@ -15,7 +15,7 @@ from waco_kernels.lowering.reading import evaluate, flatten, in_turned, load, st
 from waco_kernels.lowering.scope import LENGTHS, Point, Scope
 from waco_kernels.notation.tree import Access, Apply, Constant, Node, Total, indices_of
 from waco_kernels.schedule.nest import Nest
-from waco_kernels.schedule.value import Axis
+from waco_kernels.schedule.value import SHARED, Axis
 
 
 def is_watched(nest: Nest) -> bool:
@@ -24,7 +24,10 @@ def is_watched(nest: Nest) -> bool:
 
     A padded zero times an infinity is a NaN. And with an infinite factor, it matters whether the terms are
     added before it multiplies them: hoisting changes that, as does a sparse result summed in pieces.
+    Shared sums may overflow before a row's factor scales them.
     """
+    if nest.part.values == SHARED:
+        return True
     return not nest.direct if nest.expression.sparse_output else nest.padded or nest.part.hoist
 
 

@@ -11,7 +11,9 @@ from waco_kernels.lowering.generality import SPECIFIC, Generality
 from waco_kernels.lowering.loops import lower_loops
 from waco_kernels.lowering.ranges import hand_out
 from waco_kernels.lowering.scope import Arithmetic, Scope
+from waco_kernels.lowering.sharing import lower_shared
 from waco_kernels.schedule.nest import Nest
+from waco_kernels.schedule.value import SHARED
 
 
 def lower(
@@ -52,7 +54,7 @@ def _compute(scope: Scope) -> None:
     turning.open_shared(scope)
     if scope.nest.private:
         finishing.open_private_copy(scope)
-    lower_loops(scope)
+    (lower_shared if scope.nest.part.values == SHARED else lower_loops)(scope)
 
 
 def _function(scope: Scope, emit: Callable[[Scope], None]) -> Function:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from waco_kernels.ir.arguments import Field
-from waco_kernels.ir.memory import Address, Buffer, Expand, Gather, Load, Span, Window
+from waco_kernels.ir.memory import Address, Buffer, Decode, Expand, Gather, Load, Span, Window
 from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.types import Scalar, Type
 from waco_kernels.ir.values import Binary, Integer, Math, Operator, Value, Vector, real, widen
 from waco_kernels.lowering.scope import Point, Scope, Turned
 from waco_kernels.notation.tree import OPERATORS, Access, Apply, Constant, Divisor, Node, Total
-from waco_kernels.schedule.value import INNER, Axis
+from waco_kernels.schedule.value import CODED, INNER, Axis
 
 
 def flatten(coordinates: Sequence[Integer], sizes: Sequence[Integer]) -> Integer:
@@ -55,6 +55,9 @@ def load(scope: Scope, address: Address, lanes: int = 1) -> Value:
 
 def stored_value(scope: Scope, point: Point) -> Value:
     values, position = scope.array(Field.VALUES, scope.arithmetic.stored), point.position
+    if scope.nest.part.values == CODED:
+        codes, distinct = scope.array(Field.CODES, Scalar.UINT8), scope.number(Field.DISTINCT)
+        return Decode(Type(scope.arithmetic.summed, point.lanes), values, codes, position.base, distinct)
     if scope.nest.part.values:
         return load(scope, values.at(pooled_place(scope, point)), point.lanes)
     if point.present:

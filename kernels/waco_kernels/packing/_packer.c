@@ -1,8 +1,10 @@
 /* `packer.h` for Python, which allocates the arrays between the two passes. The caller checks lengths. */
 #include "../runtime/extension.h"
+#include "coding.h"
 #include "near.h"
 #include "packer.h"
 #include "pooling.h"
+#include "sharing/sums.h"
 
 typedef struct {
     PyObject_HEAD
@@ -202,7 +204,44 @@ static PyObject *pool(PyObject *module, PyObject *given) {
     return length < 0 ? PyErr_NoMemory() : PyLong_FromLongLong(length);
 }
 
+static PyObject *code(PyObject *module, PyObject *given) {
+    PyArrayObject *array;
+    void *values, *table, *codes;
+    if (!PyArg_ParseTuple(given, "O!O&O&", &PyArray_Type, &array, as_address, &table, as_address, &codes) || !as_address((PyObject *)array, &values))
+        return NULL;
+    const int64_t count = PyArray_DIM(array, 0), size = PyArray_ITEMSIZE(array);
+    int64_t distinct;
+    Py_BEGIN_ALLOW_THREADS
+    distinct = code_values(values, count, size, table, codes);
+    Py_END_ALLOW_THREADS
+    return PyLong_FromLongLong(distinct);
+}
+
+static PyObject *share(PyObject *module, PyObject *given) {
+    shared_sums work = {0};
+    PyArrayObject *pointers, *coordinates;
+    if (!PyArg_ParseTuple(given, "O&O!O!O&LLLL", as_team, &work.team, &PyArray_Type, &pointers, &PyArray_Type, &coordinates, as_address,
+                          &work.values, &work.columns, &work.run, &work.value_bytes, &work.term_bytes) ||
+        !as_int32s((PyObject *)pointers, (void **)&work.pointers) || !as_address((PyObject *)coordinates, (void **)&work.coordinates.start))
+        return NULL;
+    work.rows = PyArray_DIM(pointers, 0) - 1;
+    work.coordinates.bytes = (int)PyArray_ITEMSIZE(coordinates);
+    int found;
+    Py_BEGIN_ALLOW_THREADS
+    found = share_sums(&work);
+    Py_END_ALLOW_THREADS
+    PyObject *arrays = found ? NULL : PyTuple_New(SUM_ARRAYS);
+    for (int n = 0; n < SUM_ARRAYS; n++) {
+        if (arrays) arrays = with_item(arrays, n, PyBytes_FromStringAndSize(work.arrays[n].start, work.arrays[n].count * sum_item_bytes(&work, n)));
+        free(work.arrays[n].start);
+    }
+    if (found) return found & NO_MEMORY ? PyErr_NoMemory() : Py_NewRef(Py_None);
+    return Py_BuildValue("LN", (long long)work.room, arrays);
+}
+
 static PyMethodDef functions[] = {
+    {"code", code, METH_VARARGS, "Number the values in a table, and return how many are distinct."},
+    {"share", share, METH_VARARGS, "The room that the sums of compressed rows take, and their arrays. None if a row is too long."},
     {"pool", pool, METH_VARARGS, "Give each run of values a place in a pool, and return the pool's length."},
     {"gather", gather, METH_VARARGS, "Take each stored value from its origin."},
     {"near", near, METH_VARARGS, "Order the rows so that each shares many columns with those before it."},
@@ -214,7 +253,8 @@ PyMODINIT_FUNC PyInit__packer(void) {
     import_array();
     PyObject *module = import_team() ? PyModule_Create(&definition) : NULL;
     if (module && (PyModule_AddType(module, &PlanType) || PyModule_AddIntMacro(module, TOO_MANY) ||
-                   PyModule_AddIntMacro(module, TOO_NARROW) || PyModule_AddIntMacro(module, MOST_LEVELS)))
+                   PyModule_AddIntMacro(module, TOO_NARROW) || PyModule_AddIntMacro(module, MOST_LEVELS) ||
+                   PyModule_AddIntMacro(module, MOST_CODES)))
         Py_CLEAR(module);
     return module;
 }

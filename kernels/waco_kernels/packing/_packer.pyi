@@ -3,6 +3,7 @@ import numpy as np
 TOO_MANY: int
 TOO_NARROW: int
 MOST_LEVELS: int
+MOST_CODES: int
 
 _Team = tuple[int, bool]
 _Matrix = tuple[tuple[int, ...], np.ndarray, tuple[np.ndarray, ...]]
@@ -35,4 +36,16 @@ def pool(
     pieces: tuple[int, np.ndarray, np.ndarray | None, np.ndarray] | None,
     /,
 ) -> int: ...
+def code(values: np.ndarray, table: np.ndarray, codes: np.ndarray, /) -> int: ...
+def share(
+    team: _Team,
+    pointers: np.ndarray,
+    coordinates: np.ndarray,
+    values: np.ndarray | None,
+    columns: int,
+    run: int,
+    value_bytes: int,
+    term_bytes: int,
+    /,
+) -> tuple[int, tuple[bytes, ...]] | None: ...
 def near(team: _Team, matrix: _Matrix, memory: int, order: np.ndarray, /) -> int: ...

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,11 +14,14 @@ from waco_kernels.levels import KINDS
 from waco_kernels.levels.kind import Kind
 from waco_kernels.packing import _packer
 from waco_kernels.packing.arena import Arena
+from waco_kernels.packing.coding import code
 from waco_kernels.packing.counting import Count, PartSize, count
 from waco_kernels.packing.layout import Layout
-from waco_kernels.packing.pooling import PLACES, pool
+from waco_kernels.packing.pooling import pool
+from waco_kernels.packing.sharing.sums import share
 from waco_kernels.runtime.memory import aligned_empty
 from waco_kernels.schedule.nest import Nest
+from waco_kernels.schedule.value import CODED, SHARED
 from waco_kernels.tensor.reading import Team
 from waco_kernels.tensor.slack import LINE, SLACK, empty_with_slack, has_slack
 from waco_kernels.tensor.sparse import Sparse
@@ -96,9 +99,14 @@ class Packed:
             return self
         parts, size = list(self.parts), self.bytes
         for number, (nest, part) in enumerate(zip(nests, self.parts, strict=True)):
-            if nest.part.values:
-                arrays = pool(nest, part.arguments)
-                size += sum(each.nbytes for each in arrays.values())
+            if nest.part.values == SHARED:  # Its kernel reads no other arrays.
+                arrays = share(nest, part.arguments, self._placement.team, self.sparse.derived)
+                size = _bytes_of(arrays)
+                parts[number] = replace(part, arguments=part.arguments | arrays)
+            elif nest.part.values:
+                coded = nest.part.values == CODED
+                arrays = code(np.asarray(part.arguments[_VALUES])) if coded else pool(nest, part.arguments)
+                size += _bytes_of(arrays)
                 size -= part.sizes[-1] * nest.problem.dtype.itemsize
                 parts[number] = replace(part, arguments=part.arguments | arrays)
         placement = self._placement
@@ -109,8 +117,17 @@ class Packed:
     def without_values(self) -> Packed:
         """What `with_values` needs, so that keeping it keeps no values alive."""
         pattern = self.sparse.with_values(np.broadcast_to(np.float32(1), self.sparse.nnz))
-        parts = [replace(part, arguments=part.arguments | {_VALUES: 0, PLACES: 0}) for part in self.parts]
+        parts = [replace(part, arguments=_of_pattern(part.arguments)) for part in self.parts]
         return Packed(pattern, tuple(parts), self.bytes, self._placement)
+
+
+def _bytes_of(arguments: Mapping[Argument, int | np.ndarray]) -> int:
+    return sum(each.nbytes for each in arguments.values() if isinstance(each, np.ndarray))
+
+
+def _of_pattern(arguments: dict[Argument, int | np.ndarray]) -> dict[Argument, int | np.ndarray]:
+    of_values = (Field.VALUES, Field.PLACES, Field.CODES, Field.SUMS)
+    return {name: each for name, each in arguments.items() if name.field not in of_values}
 
 
 def layout_key(nests: Sequence[Nest], shares: int) -> Hashable:

@@ -142,6 +142,11 @@ static inline narrow_array coordinates_of(const packed_part *part, int level) {
     return (narrow_array){part->levels[level].coordinates, part->layout->levels[level].coordinate_bytes};
 }
 
+static inline int64_t get_narrow(narrow_array array, int64_t place) {
+    if (array.bytes == 2) return ((uint16_t *)array.start)[place];
+    return array.bytes == 4 ? ((uint32_t *)array.start)[place] : ((uint8_t *)array.start)[place];
+}
+
 static inline void set_narrow(narrow_array array, int64_t place, uint32_t number) {
     if (array.bytes == 2) ((uint16_t *)array.start)[place] = (uint16_t)number;
     else if (array.bytes == 4) ((uint32_t *)array.start)[place] = number;

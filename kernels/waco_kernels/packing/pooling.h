@@ -78,11 +78,6 @@ typedef struct {
     int32_t first, end, pieces, place;
 } diagonal_line;
 
-static inline int64_t get_narrow(narrow_array array, int64_t place) {
-    if (array.bytes == 2) return ((uint16_t *)array.start)[place];
-    return array.bytes == 4 ? ((uint32_t *)array.start)[place] : ((uint8_t *)array.start)[place];
-}
-
 #define EACH_PIECE(work, part) \
     for (int64_t slice = 0; slice < part->slices; slice++) \
         for (int64_t n = part->pointers[slice], row = part->rows ? part->rows[slice] : slice * work->run, above; \

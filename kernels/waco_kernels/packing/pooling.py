@@ -11,7 +11,7 @@ from waco_kernels.schedule.nest import Nest
 from waco_kernels.schedule.value import MIRRORED
 from waco_kernels.tensor.slack import empty_with_slack
 
-_VALUES, PLACES = Argument(Field.VALUES), Argument(Field.PLACES)
+_VALUES, _PLACES = Argument(Field.VALUES), Argument(Field.PLACES)
 
 
 def pool(nest: Nest, packed: Mapping[Argument, Any]) -> dict[Argument, np.ndarray]:
@@ -28,4 +28,4 @@ def pool(nest: Nest, packed: Mapping[Argument, Any]) -> dict[Argument, np.ndarra
     places, room = empty_with_slack(len(values) // run, np.int32), np.empty(2 * len(values), values.dtype)
     pooled = empty_with_slack(_packer.pool(values, run, room, places, pieces), values.dtype)
     pooled[:] = room[: len(pooled)]
-    return {_VALUES: pooled, PLACES: places}
+    return {_VALUES: pooled, _PLACES: places}

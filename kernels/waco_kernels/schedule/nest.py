@@ -29,6 +29,8 @@ from waco_kernels.schedule.value import (
 
 LARGEST_BLOCK = 64
 _NONE = Arrays()
+PIECE = 16  # Consecutive columns whose products `values=shared` finds together.
+_NARROW_PRODUCTS = 3 << 14  # As in `sums.h`.
 
 
 def row_index(expression: Expression) -> str:
@@ -115,6 +117,12 @@ class Nest:
     def bits(self, level: Level) -> int:
         extent = self.extent(level.axis) if level.axis.kind != SLOT else 1 << 31
         return next(bits for bits in (8, 16, 32) if bits >= level.bits and extent <= 1 << bits)
+
+    @property
+    def term_bits(self) -> int:
+        """With `values=shared`, a term is a product or a sum, so it needs more numbers than a column."""
+        level = self.part.levels[-1]
+        return 16 if level.bits < 32 and self.extent(level.axis) <= _NARROW_PRODUCTS else 32
 
     def axes_of(self, index: str) -> tuple[Axis, ...]:
         """The axes that together give the index its value."""

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from waco_kernels.errors import InputError
 from waco_kernels.levels import KINDS, Kind
+from waco_kernels.notation.tree import indices_of
 from waco_kernels.schedule.nest import LARGEST_BLOCK, Nest
 from waco_kernels.schedule.value import (
     ALIKE,
@@ -20,6 +21,7 @@ from waco_kernels.schedule.value import (
     OUTER,
     PARALLEL,
     SERIAL,
+    SHARED,
     SLOT,
     UNROLLED,
     WHOLE,
@@ -281,7 +283,9 @@ def _settings(nest: Nest) -> Iterator[str]:
             yield f"rows=filled needs levels that start {nest.row}.1:U and a C or R level"
         if part.order.name or axes[2] != Axis(nest.row, INNER) or nest.splits[nest.row] > LARGEST_BLOCK:
             yield f"rows=filled needs a short {nest.row}.0 as the third level, and no order"
-    if (part.values or part.ahead) and (not part.run or nest.expression.sparse_output):
+    if part.values == SHARED:
+        yield from _sharing(nest)
+    elif (part.values or part.ahead) and (not part.run or nest.expression.sparse_output):
         yield "values= and ahead need a dense result, and lanes over the last level with a loop, which is U"
     if part.values == MIRRORED:
         shape = [(level.axis.kind, level.kind) for level in part.levels]
@@ -303,6 +307,19 @@ def _turning(nest: Nest) -> Iterator[str]:
                 "to turn the output, sum it in registers, with all rows in order as first level and loop, "
                 f"split by at most {min(nest.part.turn, LARGEST_BLOCK)}, and no parallel loop inside"
             )
+
+
+def _sharing(nest: Nest) -> Iterator[str]:
+    part, expression = nest.part, nest.expression
+    if expression.output.indices != (nest.row,) or expression.dense_indices or expression.selects:
+        yield "values=shared needs a sum for each row, and no dense index"
+    if any(nest.row in indices_of(factor) for factor in expression.factors):
+        yield f"values=shared needs terms that rows can share, so no dense factor may depend on {nest.row}"
+    by_rows = part.levels[0].axis == part.loops[0].axis == Axis(nest.row) and not part.loops[0].jammed
+    if [level.kind for level in part.levels] != ["U", "C"] or not by_rows or not part.loops[-1].count:
+        yield "values=shared needs the levels and loops of CSR, and a count on the inner loop"
+    if nest.row_granule or part.order.name or part.chunk or part.prefetch or part.ahead or part.hoist:
+        yield "values=shared takes all rows as they come, with no chunk, prefetch, ahead or hoist"
 
 
 def _selections(nests: list[Nest]) -> Iterator[str]:

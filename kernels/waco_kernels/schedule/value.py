@@ -18,7 +18,7 @@ SLOT, WINDOW, DIAGONAL, MASK = "slot", "window", "diagonal", "mask"
 SERIAL, PARALLEL, UNROLLED, LANES = "serial", "parallel", "unrolled", "lanes"
 LONG, FILLED, ALIKE = "long", "filled", "alike"
 LENGTH, NEAR, PIECES = "length", "near", "pieces"
-REPEATED, MIRRORED = "repeated", "mirrored"
+REPEATED, MIRRORED, CODED, SHARED = WAYS = "repeated", "mirrored", "coded", "shared"  # To store values.
 # A part's optional settings, in the order of its text.
 RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch", "segment", "turn")
 FLAGS = ("stream", "gather", "copy", "hoist", "ahead", "shuffle", "words", "together", "paced")
@@ -193,7 +193,7 @@ class Part(_HashedOnce):
             self.order.name in ("", LENGTH, NEAR, PIECES), "rows are ordered by length:N, near:N or pieces:N"
         )
         _require(self.segment == 0 or 2 <= self.segment <= 16, "a segment has from 2 to 16 nonzeros")
-        _require(self.values in ("", REPEATED, MIRRORED), "values are repeated or mirrored")
+        _require(self.values in ("", *WAYS), f"values are one of {', '.join(WAYS)}")
         for rule in (self.rows, self.order):
             _require(not rule.name or 1 <= rule.number < 2**31, f"{rule.name} needs a number from 1 to 2^31")
         if self.parallel is None:

@@ -15,6 +15,7 @@ from waco_kernels.schedule import rules
 from waco_kernels.schedule.nest import Nest, nests
 from waco_kernels.schedule.value import LONG, Schedule
 from waco_kernels.space.choices import as_choice, choices_of, read_settings
+from waco_kernels.space.families.frame import Frame
 from waco_kernels.space.knobs import Choice, Knob
 from waco_kernels.space.work import counted_work
 from waco_kernels.tensor.sparse import Sparse
@@ -93,6 +94,15 @@ class Space:
         if not lengths or self._sparse.longest_row >= min(lengths):
             return schedule
         return self.build(tuple((knob, "none" if knob == "long" else value) for knob, value in choice))
+
+    @property
+    def row_length(self) -> float:
+        """The nonzeros that an average result adds up, for a product with no dense index."""
+        return self._sparse.nnz / max(1, self._problem.extents(self._sparse.shape)[self.frame.sparse[0]])
+
+    @property
+    def frame(self) -> Frame:
+        return self._choices.frame
 
     def is_legal(self, schedule: Schedule) -> bool:
         return rules.is_legal(nests(schedule, self._problem, self._sparse.shape))

@@ -168,7 +168,7 @@ def test_a_named_compiler_compiles():
 
 
 def test_only_a_change_is_built_and_a_stale_bank_is_not_used(monkeypatch, tmp_path):
-    listed, runs, run = [Entry("spmv", "portable", "plain", "")], [], Compiler.run
+    listed, runs, run = [Entry("spmv", "portable", "plain", "spare")], [], Compiler.run
     monkeypatch.setattr(building, "entries", lambda operation, _: listed if operation == "spmv" else [])
     monkeypatch.setattr(building, "DTYPES", ["float32"])
     monkeypatch.setattr(library, "FOLDER", tmp_path)

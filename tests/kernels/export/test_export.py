@@ -142,6 +142,24 @@ def test_padding_changes_no_answer(diagonals):
     np.testing.assert_array_equal(diagonals.run(Sparse.from_scipy(matrix), [x])[0], matrix @ x)
 
 
+@pytest.mark.parametrize(
+    "text", [f"{DIAGONALS} values=coded", "levels=i:U,k:C16 loops=i:parallel,k:lanes16 values=shared"]
+)
+def test_coded_and_shared_values_of_any_kind(tmp_path, text):
+    exported, generator = (
+        Exported(tmp_path, SPMV, schedule := read(text), (100, 100)),
+        np.random.default_rng(0),
+    )
+    wide = scipy.sparse.diags_array([1.0] * 9, offsets=range(49_200, 49_209), shape=(50, 50_000))
+    for pattern in (*(sparse_of(mask, "float64")[1] for mask in masks(2).values()), Sparse.from_scipy(wide)):
+        x = generator.uniform(-1, 1, pattern.shape[1])
+        for distinct in (1, 3, 99, 9999):
+            sparse = pattern.with_values(2.0 + generator.integers(0, distinct, pattern.nnz))
+            out, used = exported.run(sparse, [x])
+            assert_close(out, sparse.to_scipy() @ x)
+            assert distinct > 1 or used == schedule
+
+
 def test_pooled_values_of_any_kind(tmp_path):
     schedule = read(
         f"rows=filled:40 {DIAGONALS} values=mirrored | order=length:64 split=i:4 "

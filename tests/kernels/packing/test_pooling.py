@@ -122,9 +122,9 @@ def test_a_glance_at_the_values():
     def found(sparse, problem=problem):
         return " ".join(redundancies(sparse, problem))
 
-    kinds = {"seeded": "", "symmetric": "mirrored", "ones": "repeated mirrored"}
+    kinds = {"seeded": "", "symmetric": "mirrored", "ones": "repeated mirrored shared"}
     assert {kind: found(valued(pattern, kind, "float64", 0)) for kind in kinds} == kinds
-    assert found(Sparse.from_scipy(scipy.sparse.triu(pattern.to_scipy()))) == "repeated"
+    assert found(Sparse.from_scipy(scipy.sparse.triu(pattern.to_scipy()))) == "repeated shared"
     assert found(grid(10)) == found(pattern, Problem.parse("spmm:8")) == ""
     assert {found(pattern.with_values(pattern.values * each)) for each in (0, np.nan, np.inf)} == {""}
 
@@ -135,7 +135,7 @@ def test_a_glance_at_the_values():
         ("levels=i:U,k:C loops=i,k:lanes8 values=repeated", "lanes over the last level"),
         ("split=i:8 levels=i.1:U,k:C,i.0:M loops=i.1,k,i.0:lanes values=repeated", "which is U"),
         ("split=i:8 levels=i.1:U,k:C,i.0:U loops=i.1,k,i.0:lanes values=mirrored", "levels of diagonals"),
-        ("levels=i:U,k:C loops=i,k values=few", "repeated or mirrored"),
+        ("levels=i:U,k:C loops=i,k values=few", "one of repeated, mirrored"),
     ],
 )
 def test_refusals(text, cause):

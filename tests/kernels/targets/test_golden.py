@@ -11,9 +11,9 @@ from waco_kernels.lowering.generality import MANY_WIDTHS, SPECIFIC
 from waco_kernels.lowering.program import lower
 from waco_kernels.notation.problem import Problem
 from waco_kernels.schedule.nest import nests
-from waco_kernels.schedule.value import MIRRORED, REPEATED
+from waco_kernels.schedule.value import CODED, MIRRORED, REPEATED, SHARED
 from waco_kernels.space.choices import choices_of
-from waco_kernels.space.families.variants import pooled, prefetching
+from waco_kernels.space.families.variants import pooled, prefetching, sharing
 from waco_kernels.targets.c.source import render
 from waco_kernels.targets.units import UNITS
 
@@ -69,6 +69,8 @@ CASES = {
     "transposed-slices": ("y[k] = gelu(A[i,k] * x[i] / d[k])", "float32", "avx2", "across=1v"),
     "repeated-slices": ("spmv", "float32", "avx2", ""),
     "repeated-runs": ("spmv", "float64", "avx512", "height=2"),
+    "coded-columns": ("spmv", "float32", "avx2", "vectors=0.5"),
+    "shared-plain": ("spmv", "float32", "avx2", ""),
     "ahead-slices": ("spmv", "float64", "avx2", "across=4v"),
     "mirrored-diagonals": ("spmv", "float64", "neon", "vectors=2"),
     # As the bank has them, for many widths and any threads.
@@ -85,8 +87,10 @@ def generated(name):
     problem = Problem.create(operation, order, dtype, int(width) if width else None)
     choice = (("family", name.split("-")[1]), *(tuple(word.split("=")) for word in settings.split()))
     schedule = choices_of(problem, UNITS[unit]).build(choice)
-    if (way := name.split("-")[0]) in (REPEATED, MIRRORED):
+    if (way := name.split("-")[0]) in (REPEATED, MIRRORED, CODED):
         schedule = pooled(schedule, way)
+    if way == SHARED:
+        schedule = sharing(choices_of(problem, UNITS[unit]).frame, parallel=True, vectors=2)
     schedule = prefetching(schedule) if way in ("ahead", MIRRORED) else schedule
     general = MANY_WIDTHS if name.startswith("general") else SPECIFIC
     code = render(

@@ -27,7 +27,7 @@ from waco_kernels.runtime.toolchain import Compiler
 from waco_kernels.schedule.nest import nests
 from waco_kernels.schedule.text import read
 from waco_kernels.schedule.value import REPEATED
-from waco_kernels.space.families.variants import pooled, prefetching
+from waco_kernels.space.families.variants import pooled, prefetching, sharing
 from waco_kernels.space.space import Space
 from waco_kernels.targets.c.source import render
 from waco_kernels.tensor.sparse import Sparse
@@ -79,8 +79,17 @@ def cases(target, dtype, listed=CHOICES):
         space, operands = Space(sparse, problem, target), operands_of(problem, dense.shape)
         choices = [tuple(tuple(word.split("=")) for word in f"family={each}".split()) for each in spellings]
         schedules = list(map(space.build, choices))
-        schedules += [pooled(schedules[2], REPEATED), prefetching(schedules[1])] if label == "spmv" else []
+        if label == "spmv":
+            schedules += [pooled(schedules[2], REPEATED), prefetching(schedules[1])]
+            schedules.append(sharing(space.frame, parallel=True, gather=True))
         yield problem, sparse, schedules, operands, dense_answer(problem, dense, operands)
+    if listed is CHOICES:  # A table of values in one vector, in two, and in memory.
+        problem, lanes = Problem.parse("spmv", dtype), target.unit.bytes // np.dtype(dtype).itemsize
+        coded = read("split=i:16 levels=i.1:U,k:C,i.0:U loops=i.1,k,i.0:lanes values=coded")
+        for distinct in (lanes - 1, 2 * lanes - 1, 99):
+            few = sparse.with_values((np.arange(sparse.nnz) % distinct + 1).astype(dtype))
+            operands = operands_of(problem, dense.shape)
+            yield problem, few, [coded], operands, dense_answer(problem, few.to_scipy().toarray(), operands)
 
 
 def check(target, dtype):
@@ -193,9 +202,9 @@ def test_neon_under_qemu(dtype, tmp_path):
 
     with ThreadPoolExecutor(2) as pool:
         jobs = [
-            pool.submit(run, f"{problem.width}-{number}", general, problem, sparse, schedule, *rest)
+            pool.submit(run, f"{case}-{general.width}-{number}", general, problem, sparse, schedule, *rest)
             for general, choices in ((SPECIFIC, CHOICES), (MANY_WIDTHS, BANKED))
-            for problem, sparse, schedules, *rest in cases(target, dtype, choices)
+            for case, (problem, sparse, schedules, *rest) in enumerate(cases(target, dtype, choices))
             for number, schedule in enumerate(schedules)
         ]
         for job in jobs:

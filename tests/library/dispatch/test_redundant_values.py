@@ -22,11 +22,18 @@ GRID = Sparse.from_scipy(
     scipy.sparse.diags_array([1.0] * 5, offsets=[-SIDE, -1, 0, 1, SIDE], shape=(SIDE**2,) * 2)
 )
 X = np.random.default_rng(0).uniform(-1, 1, SIDE**2)
-WAYS = {"ones": "values=repeated", "symmetric": "values=mirrored"}
+WAYS = {"ones": "repeated", "symmetric": "mirrored", "few": "coded", "scaled": "shared"}
+WAYS = {kind: f"values={way}" for kind, way in WAYS.items()}
+WORDS = {"ones": "stored once", "symmetric": "mirror image", "few": "a byte", "scaled": "in common"}
 kinds = pytest.mark.parametrize("kind", WAYS)
 
 
 def matrix(kind):
+    if kind == "few":
+        return GRID.with_values(np.random.default_rng(0).integers(1, 30, GRID.nnz) / 4).to_scipy()
+    if kind == "scaled":
+        weights = np.random.default_rng(0).uniform(1, 2, SIDE**2)
+        return GRID.with_values(weights[GRID.indices[0]]).to_scipy()
     return valued(GRID, kind, "float64", 0).to_scipy()
 
 
@@ -39,6 +46,7 @@ def fewest_bytes_win(monkeypatch, tmp_path):
         return bind(code, schedule, parts, packed, target)
 
     monkeypatch.setenv("WACO_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(variants, "_SHARING_ROWS", 4)
     monkeypatch.setattr(objective, "bind", noted)
     monkeypatch.setattr(
         objective.Objective, "_race", lambda _, guesses, *more: {one: sizes[one] for one in guesses}
@@ -50,7 +58,7 @@ def test_new_values_and_pickles(kind):
     op, other = waco.tune(A := matrix(kind), cache=False), matrix("seeded")
     tuned = op.schedule
     assert WAYS[kind] in str(tuned)
-    assert ("stored once" if kind == "ones" else "mirror image") in op.explain()
+    assert WORDS[kind] in op.explain()
     almost = A.copy()
     almost.data[[1, 2]] = np.inf, 3
     for each in (op, pickle.loads(pickle.dumps(op))):
@@ -91,12 +99,12 @@ def test_a_matrix_that_races_on_a_sample(kind, monkeypatch):
     assert_close(op @ X, A @ X)
 
 
-@kinds
+@pytest.mark.parametrize("kind", ["symmetric", "scaled"])
 def test_the_survey_looks_at_the_values(kind):
     sparse, problem = Sparse.from_scipy(A := matrix(kind)), Problem.parse("spmv", "float64")
     trials = len(Space(sparse, problem, target := Target.detect(2)).shortlist()) + 4
     tuning = survey(sparse, problem, target, trials=trials)
-    assert "values=" in str(tuning.schedule)
+    assert WAYS[kind] in str(tuning.schedule)
     assert len(tuning.measurements) == trials
     assert_close(tuning.call(X), A @ X)
 
@@ -109,16 +117,17 @@ def test_a_large_matrix_races_with_prefetching(monkeypatch):
         assert any("ahead" in text and seconds for text, (seconds, _) in race.items()) == far
 
 
-def test_weights_that_start_equal_and_are_trained():
+@pytest.mark.parametrize("kind", ["ones", "few", "scaled"])
+def test_weights_that_start_redundant_and_are_trained(kind):
     torch = pytest.importorskip("torch")
     from waco.torch import SparseMatrix, spmm
 
-    A, x = SparseMatrix(matrix("ones")), torch.from_numpy(X)
-    weights = torch.ones(GRID.nnz, dtype=torch.float64, requires_grad=True)
+    A, x = SparseMatrix(matrix(kind)), torch.from_numpy(X)
+    weights = torch.tensor(matrix(kind).data, requires_grad=True)
     for _ in range(3):
         y = spmm(A, x, values=weights)
         assert_close(y.detach().numpy(), GRID.with_values(weights.detach().numpy()).to_scipy() @ X)
         (gradient,) = torch.autograd.grad(y @ x, weights)
         assert_close(gradient.numpy(), np.prod([X[mode] for mode in GRID.coordinates], axis=0))
         weights.data += gradient
-    assert any("values=" in str(each.schedule) for each in A._handle.pattern.decisions.values())
+    assert any(WAYS[kind] in str(each.schedule) for each in A._handle.pattern.decisions.values())

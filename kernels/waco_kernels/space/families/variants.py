@@ -3,7 +3,21 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from waco_kernels.schedule.value import DIAGONAL, MIRRORED, SLOT, Part, Schedule
+from waco_kernels.schedule.value import (
+    DIAGONAL,
+    LANES,
+    MIRRORED,
+    PARALLEL,
+    SERIAL,
+    SHARED,
+    SLOT,
+    Axis,
+    Level,
+    Loop,
+    Part,
+    Schedule,
+)
+from waco_kernels.space.families.frame import Frame
 
 
 @lru_cache(maxsize=512)
@@ -17,7 +31,20 @@ def original(schedule: Schedule) -> Schedule:
     """The schedule that this is a variant of."""
     if not any(part.values or part.ahead for part in schedule.parts):
         return schedule
-    return replace(schedule, parts=tuple([replace(part, values="", ahead=False) for part in schedule.parts]))
+    return replace(schedule, parts=tuple(map(_apart, schedule.parts)))
+
+
+def _apart(part: Part) -> Part:
+    if part.values == SHARED:  # Its count is of sums, and would not suit a row's nonzeros.
+        return replace(part, values="", gather=False, loops=(part.loops[0], Loop(part.loops[1].axis)))
+    return replace(part, values="", ahead=False)
+
+
+def sharing(frame: Frame, parallel: bool, vectors: int = 4, gather: bool = False) -> Schedule:
+    """Shared sums, which stand for any layout. A slice has so many vectors of them."""
+    row, column = map(Axis, frame.sparse)
+    loops = (Loop(row, PARALLEL if parallel else SERIAL), Loop(column, LANES, vectors * frame.vector))
+    return Schedule((Part((Level(row, "U"), Level(column, "C", 16)), loops, gather=gather, values=SHARED),))
 
 
 @lru_cache(maxsize=512)
@@ -33,4 +60,5 @@ def _falls_behind(part: Part) -> bool:
 
 
 def _can_pool(part: Part, way: str) -> bool:
-    return part.run > 0 and (way != MIRRORED or any(level.axis.kind == DIAGONAL for level in part.levels))
+    diagonal = any(level.axis.kind == DIAGONAL for level in part.levels)
+    return part.run > 0 and way != SHARED and (way != MIRRORED or diagonal)

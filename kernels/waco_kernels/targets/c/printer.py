@@ -7,6 +7,7 @@ from waco_kernels.ir.memory import (
     Address,
     Buffer,
     Claim,
+    Decode,
     Expand,
     Gather,
     Group,
@@ -209,7 +210,7 @@ class Printer:
             case Group(_, address):
                 self.needs_unit = True
                 return self._call("group", address)
-            case Load() | Span() | Gather() | Window() | Expand():
+            case Load() | Span() | Gather() | Window() | Expand() | Decode():
                 return self._read(value)
         return self._lanewise(value)
 
@@ -230,7 +231,7 @@ class Printer:
         text = f"{self._value(value.left, left)} {symbol} {self._value(value.right, right)}"
         return f"({text})" if own < binding else text
 
-    def _read(self, value: Load | Span | Gather | Window | Expand) -> str:
+    def _read(self, value: Load | Span | Gather | Window | Expand | Decode) -> str:
         lanes = value.lanes
         match value:
             case Load(result, Address(buffer, offset)) if lanes == 1:
@@ -254,6 +255,8 @@ class Printer:
                 return f"gather({self._address(base)}, {widened})"
             case Window(_, row, start, size, offsets, vectors):
                 return self._call("window", row, start, size, offsets, vectors)
+            case Decode(_, table, codes, position, distinct):
+                return f"FIRST({lanes}, {self._call('decode', table.at(0), codes.at(0), position, distinct)})"
             case Expand(_, address, bits) if address.buffer.element == self._real:
                 return self._call(f"expand{lanes}", address, bits)
         raise NotImplementedError("masked lanes need values that are stored in the type of the sums")

@@ -1,0 +1,1 @@
+"""Rows as sums that they share, for `values=shared`."""
