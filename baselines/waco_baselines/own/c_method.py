@@ -120,7 +120,7 @@ class CMethod:
         flags = [flag.replace("$HERE", str(self.file.path.parent)) for flag in self._flags(target)]
         # A library is to be loaded from where it was linked, and not from wherever one of its name lies.
         for folder in link_folders(self.file):
-            flags += ["-Xlinker", "-rpath", "-Xlinker", str(folder)]
+            flags += ["-Xlinker", "-rpath", "-Xlinker", str(folder.absolute())]
         try:
             # Each reading of the file compiles anew, so its object takes the place of the last one's.
             slot = f"{self.file.path} {problem.dtype} {problem.width or 1} {self.file.flags}"

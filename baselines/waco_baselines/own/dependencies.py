@@ -49,5 +49,4 @@ def link_folders(file: MethodFile) -> list[Path]:
     """Those of -L, and of the shared libraries that its flags name."""
     words = file.expanded_flags
     folders = [Path(word[2:] or after) for word, after in pairwise([*words, ""]) if word.startswith("-L")]
-    folders += [Path(word).parent for word in words if word[:1] != "-" and SHARED.fullmatch(word)]
-    return [folder.absolute() for folder in folders]
+    return folders + [Path(word).parent for word in words if word[:1] != "-" and SHARED.fullmatch(word)]

@@ -19,7 +19,7 @@ from waco_kernels.measure.operands import seeded_operands, seeded_values
 from waco_kernels.measure.reference import Reference
 from waco_kernels.notation.problem import Problem
 from waco_kernels.tensor.sparse import Sparse
-from waco_suite.compare.strays import OwnLibraries
+from waco_suite.compare.strays import OwnLibraries, packages_installed_from
 from waco_suite.store.records import Case
 from waco_suite.workers.rounds import Timed, take_turns
 from waco_suite.workers.supervisor import Worker, worker_environment
@@ -72,7 +72,10 @@ class SideWorker(Worker):
         super().__init__(Path(__file__).with_name("worker.py"), variables, side.code)
         self.side, self._timeout = side, timeout
         working_tree = side.own_libraries and side.own_libraries.working_tree
-        self.send(("start", (timer.__file__, side.code, side.method_file, working_tree, side.packages)))
+        copies = working_tree and packages_installed_from(working_tree)
+        self.send(
+            ("start", (timer.__file__, side.code, side.method_file, working_tree, side.packages, copies))
+        )
 
     def await_start(self) -> None:
         self._answer()

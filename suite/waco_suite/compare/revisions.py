@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from waco_suite.workers.progress import Progress
 
 # Tunings that compiled a kernel aren't counted, so the tuning time may need this many more pairs.
 _SPARE_PAIRS = 8
+_UNBUILT = re.compile("cannot find|No such file|loader doesn't find")
 _FAILS_ON_OLD = "fails on OLD"
 
 
@@ -170,6 +172,8 @@ def compare_revisions(old: Revision, new: Revision, plan: Plan) -> Comparison:
         errors.append(
             f"no case could be compared: {failure or f'{plan.method} supports none of {ops} in OLD'}"
         )
+    if errors and not plan.build and _UNBUILT.search(errors[0]):
+        errors[0] += "; if the repository builds that, give the command with --build"
     origins = {
         label: {"commit": revision.commit, "libraries": sides[revision].libraries}
         for label, revision in (("old", old), ("new", new))

@@ -1,10 +1,14 @@
 """Keeping a revision to its own code. Two sides that share the repository's library can never differ."""
 
+import json
 import re
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from waco_baselines.own import MethodFile
 from waco_baselines.own.dependencies import linked_files
@@ -83,6 +87,19 @@ class OwnLibraries:
             f"{self.revision} {deed}, which belongs to the repository but lies outside that revision's tree, "
             f"so every revision would run the same code; {remedy}"
         )
+
+
+@cache
+def packages_installed_from(working_tree: Path) -> frozenset[str]:
+    """The top-level names of the copies that pip made of the repository's Python code."""
+    names = set()
+    for found in metadata.distributions():
+        address = urlsplit(json.loads(found.read_text("direct_url.json") or "{}").get("url", ""))
+        if address.scheme == "file" and Path(unquote(address.path)).resolve() == working_tree:
+            names |= {file.parts[0].partition(".")[0] for file in found.files or ()}
+    return frozenset(
+        names - {"", "__pycache__"} - {name for name in names if name.startswith("__editable__")}
+    )
 
 
 def _library_name(path: Path) -> str | None:

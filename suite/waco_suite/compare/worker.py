@@ -118,14 +118,14 @@ class Project:
 class OwnMethod(Project):
     """A method file in a revision of the user's repository. The harness around it is the installed one."""
 
-    def __init__(self, root: Path, file: Any, working_tree: Path, packages: Path) -> None:
+    def __init__(self, root: Path, file: Any, working_tree: Path, packages: Path, copies: set[str]) -> None:
         import scipy.sparse  # noqa: F401 (Its libraries are the harness's.)
 
         from waco_baselines.own import load_file
         from waco_baselines.own.libraries import loaded_libraries
 
         self._root, self._home, self._working_tree = root, root.parent, working_tree
-        self._loaded = loaded_libraries
+        self._loaded, self._copies = loaded_libraries, copies
         preloaded = {
             Path(name).resolve() for name in os.environ.get("LD_PRELOAD", "").replace(":", " ").split()
         }
@@ -156,9 +156,11 @@ class OwnMethod(Project):
         super()._require_unchanged((*operands, *self._sparse_arrays), (*values, *self._sparse_copies))
 
     def _is_stray(self, module: str, file: str) -> bool:
-        ours = module.partition(".")[0] in (*_PACKAGES, "__main__", "__mp_main__")
-        excused = ours or _is_within(file, self._home) or _is_within(file, Path(sys.prefix))
-        return _is_within(file, self._working_tree) and not excused
+        package = module.partition(".")[0]
+        if package in (*_PACKAGES, "__main__", "__mp_main__") or _is_within(file, self._home):
+            return False
+        at_work = _is_within(file, self._working_tree) and not _is_within(file, Path(sys.prefix))
+        return at_work or package in self._copies
 
     def _tune(self) -> tuple[Callable[..., object], object]:
         self._prepared = self._prepare()
@@ -202,8 +204,8 @@ def serve(descriptor: int) -> None:
         request, arguments = connection.recv()
         try:
             if request == "start":
-                timer, root, file, *folders = arguments
-                side, value = OwnMethod(root, file, *folders) if file else Project(root), None
+                timer, root, file, *rest = arguments
+                side, value = OwnMethod(root, file, *rest) if file else Project(root), None
                 side.timer = runpy.run_path(timer)
             else:
                 value = getattr(side, request)(*arguments)

@@ -44,11 +44,17 @@ class StoredHistory:
 @contextmanager
 def open_history(folder: Path, request: dict[str, Any]) -> Iterator[StoredHistory]:
     """Start the history so requested, or continue it. Nothing is written until it is saved."""
-    machine = describe_machine()
+    machine, is_new = describe_machine(), not folder.exists()
     with locked(folder, f"another process is writing the history in {folder}"):
         if not HISTORY.is_in(folder):
             about = {"request": request, "machine": machine, "software": describe_software()}
-            yield StoredHistory(folder, about | {"commits": {}, "times": [], "failures": [], "checks": {}})
+            try:
+                yield StoredHistory(
+                    folder, about | {"commits": {}, "times": [], "failures": [], "checks": {}}
+                )
+            finally:
+                if is_new and not any(folder.iterdir()):
+                    folder.rmdir()
             return
         content = HISTORY.read(folder)
         facts = [(content["request"].get(name), value, name) for name, value in request.items()]

@@ -211,6 +211,26 @@ def test_a_build_has_its_own_commit_submodules_and_python(home, tmp_path, monkey
     assert git(home, "rev-parse", "HEAD") == last
 
 
+def test_an_installed_copy_of_the_repositorys_package_is_refused(home, tmp_path, monkeypatch):
+    (about := tmp_path / "site/mine-1.dist-info").mkdir(parents=True)
+    (about / "direct_url.json").write_text(json.dumps({"url": home.as_uri()}))
+    (about / "RECORD").write_text("mine.py,,\n")
+    (tmp_path / "site/mine.py").touch()
+    monkeypatch.syspath_prepend(about.parent)
+    (home / "method.py").write_text("import mine\nprepare = lambda *given: lambda x, out: None")
+    commit(home, 1)
+    plan = Plan([Source("mesh", "mesh", None)], [CASE], Thresholds(), 8, Path("method.py"), 0, 60, None)
+    timing = PairedTiming(mesh((5, 5)), CASE, seed=0)
+    with (
+        open_side(Revision.find(home, "main"), plan) as side,
+        SideWorker(side, 1, 60, {"PYTHONPATH": str(about.parent)}) as worker,
+        pytest.raises(Failure, match=r"mine was loaded from .*site"),
+    ):
+        worker.await_start()
+        timing.load(worker)
+        timing.tune(worker)
+
+
 def test_the_example_runs_on_its_own_library_and_on_no_other(tmp_path):
     runpy.run_path(str(EXAMPLE / "make_history.py"))["make_history"](home := tmp_path / "example")
     assert git(home, "rev-list", "--count", "HEAD") == "16"
