@@ -193,6 +193,7 @@ def _extras(nest: Nest) -> str:
         "a block at a time": part.paced and part.prefetch,
         "leftover positions taken together": part.together,
         "coordinates read a word at a time": part.words,
+        "fresh dense rows prefetched": part.fresh,
         "the matrix prefetched": part.ahead,
         "column-major arrays transposed in scratch memory": part.turn,
         "stored past the cache": part.stream,

@@ -37,7 +37,7 @@ def part_key(nest: Nest, vector_bytes: int, asked: Generality) -> str:
         tuple(general),
         bool(part.chunk) and not general.threads,
         bool(part.prefetch) if general.prefetch else part.prefetch,
-        (part.stream, part.gather, part.copy, part.hoist, part.shuffle),
+        (part.stream, part.gather, part.copy, part.hoist, part.shuffle, bool(part.fresh)),
         (part.words, part.together, part.paced, part.segment),
         (part.turn, nest.window_level),
         (_values(nest), part.ahead and (part.values or "apart")),

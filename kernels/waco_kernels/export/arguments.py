@@ -95,6 +95,8 @@ def _value(number: int, nest: Nest, argument: Argument) -> str:
             return f"(intptr_t)b->places[{number}]"
         case Field.LEVEL:
             return f"(intptr_t){part}.levels[{argument.number}].{argument.name}"
+        case Field.FRESH:
+            return f"(intptr_t){part}.fresh.{argument.name}"
         case Field.COORDINATES:
             return f"(intptr_t)keep(b, expand_mode(b->matrix, {argument.number}))"
         case Field.QUEUE:

@@ -24,6 +24,7 @@ class Field(StrEnum):
     CODES = auto()  # uint8: each stored value's place, if `VALUES` is a table of them.
     SUMS = auto()  # The array or number `name` of `values=shared`.
     LEVEL = auto()  # The array `name` of level `number`.
+    FRESH = auto()  # "coordinates" of columns to prefetch, and "pointers" to them from the first level.
     ROWS = auto()  # int32: the first row of each of the part's granules.
     CUTS = auto()  # int64: where each share starts in the first level, and where the last ends.
     ORIGINS = auto()  # int32: each stored value's place among the nonzeros, or -1 for padding.

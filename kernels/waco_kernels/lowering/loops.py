@@ -43,6 +43,8 @@ def _descend(state: _Descent) -> None:
     if not state.points:
         return
     if state.tile is None and state.depth == nest.tile_depth:
+        if nest.part.fresh:
+            staging.prefetch_fresh(scope, state.points[0])
         flush_tile(scope, in_trees(scope, _sum_in_tile(state)))
     elif state.depth == len(nest.part.loops):
         _multiply_out(state)

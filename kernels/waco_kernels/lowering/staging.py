@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waco_kernels.ir.arguments import Field
+from waco_kernels.ir.arguments import Argument, Field
 from waco_kernels.ir.numbers import Number
 from waco_kernels.ir.program import SHARE, Assign, Copy, Prefetch, Turn
+from waco_kernels.ir.types import Scalar
 from waco_kernels.ir.values import Integer, Operator, Variable, smaller
 from waco_kernels.lowering.generality import last_cover
 from waco_kernels.lowering.reading import coordinate_place, flatten, locate, pooled_place
@@ -17,6 +18,7 @@ from waco_kernels.schedule.value import INNER, MIRRORED, OUTER, Axis
 
 _MOST_LINES = 16
 _AHEAD = 384  # Stored positions.
+_FRESH_AHEAD = 2  # Rows.
 
 
 class Wanted(NamedTuple):
@@ -117,6 +119,19 @@ def next_row(scope: Scope, point: Point, turn: Variable | None) -> Wanted:
     tile, within = nest.axes_of(row.index)
     point = point.bind(tile, Number(point.axes[tile].base + 1))
     return Wanted(point.bind(within, Number(turn % nest.splits[row.index])), {row.index})
+
+
+def prefetch_fresh(scope: Scope, point: Point) -> None:
+    """Ask for this block of the dense rows that a coming slice of rows is the first to read for a while."""
+    nest, slices = scope.nest, scope.nest.part.levels[0].axis
+    (index,) = set(nest.expression.sparse.indices) - {nest.row}
+    pointers, columns = (
+        scope.code.buffer_parameter(Argument(Field.FRESH, 0, name), f"fresh {name}", element)
+        for name, element in (("pointers", Scalar.INT32), ("coordinates", Scalar.UINT32))
+    )
+    coming = point.axes[slices].base + (1 if slices.kind == OUTER else _FRESH_AHEAD)
+    with scope.code.count("fresh", pointers[coming], pointers[coming + 1]) as at:
+        prefetch_rows(scope, point.bind(Axis(index), Number(columns[at])), {index})
 
 
 def prefetch_stored(scope: Scope, point: Point) -> None:

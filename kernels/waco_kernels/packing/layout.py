@@ -53,6 +53,7 @@ class PartLayout(NamedTuple):
     common_cuts: int
     bundle: int
     row_split: int
+    fresh: int
     levels: tuple[LevelLayout, ...]
 
     @property
@@ -131,6 +132,7 @@ def _part(nest: Nest, indices: tuple[str, ...]) -> PartLayout:
         int(common_cuts),
         nest.part.bundle or 1,
         nest.splits.get(indices[0], 1),
+        nest.part.fresh,
         levels,
     )
 

@@ -31,9 +31,10 @@ _ROW_COUNT, _NONZEROS = Argument(Field.ROW_COUNT), Argument(Field.NONZEROS)
 _EXTENTS = [Argument(Field.EXTENT, level) for level in range(_packer.MOST_LEVELS)]
 _PART_ARRAYS = (_VALUES, _ORIGINS, Argument(Field.ROWS), Argument(Field.CUTS))
 _LEVEL_ARRAYS = ("pointers", "coordinates", "masks")
+_FRESH_ARRAYS = (Argument(Field.FRESH, 0, "pointers"), Argument(Field.FRESH, 0, "coordinates"))
 # By level and then by role, as `packer.h` numbers those.
 _ARRAYS = [
-    (*_PART_ARRAYS, *(Argument(Field.LEVEL, level, name) for name in _LEVEL_ARRAYS))
+    (*_PART_ARRAYS, *(Argument(Field.LEVEL, level, name) for name in _LEVEL_ARRAYS), *_FRESH_ARRAYS)
     for level in range(_packer.MOST_LEVELS)
 ]
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4)}

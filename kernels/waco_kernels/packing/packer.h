@@ -1,5 +1,6 @@
 /* The packer: `plan_packing`, then memory for each of `list_arrays`, then `fill_packing`, and `discard_plan`. */
 #include "division.h"
+#include "fresh.h"
 #include "methods/bundles.h"
 #include "methods/column_blocks.h"
 #include "methods/general.h"
@@ -12,8 +13,8 @@ static const packing_method *const METHODS[] = {
     &BUNDLES, &PIECES, &SEGMENTS, &WHOLE_ROWS, &COLUMN_BLOCKS, &PADDED_SLICES, &COMPACT_SLICES, &GENERAL,
 };
 
-enum { VALUES, ORIGINS, ROWS, CUTS, POINTERS, COORDINATES, MASKS };
-enum { MOST_ARRAYS = MOST_PARTS * (4 + 3 * MOST_LEVELS) };
+enum { VALUES, ORIGINS, ROWS, CUTS, POINTERS, COORDINATES, MASKS, FRESH_POINTERS, FRESH_COLUMNS };
+enum { MOST_ARRAYS = MOST_PARTS * (6 + 3 * MOST_LEVELS) };
 
 typedef struct {
     int part, role, level, item_bytes;
@@ -32,6 +33,10 @@ static int list_arrays(packing_plan *plan, planned_array *arrays) {
         /* The lanes that pad the last slice look up a row too. */
         const int64_t lists = part->layout->order == BY_PIECES ? part->levels[0].extent : 1;
         if (granule) *next++ = (planned_array){p, ROWS, 0, 4, lists * divide_up(part->count, granule) + SLACK, &part->rows};
+        if (part->layout->fresh) {
+            *next++ = (planned_array){p, FRESH_POINTERS, 0, 4, part->slices + 1, &part->fresh.pointers};
+            *next++ = (planned_array){p, FRESH_COLUMNS, 0, 4, part->fresh.size, &part->fresh.coordinates};
+        }
         for (int n = 0; n < part->layout->depth; n++) {
             const level_layout *layout = &part->layout->levels[n];
             packed_level *level = &part->levels[n];
@@ -72,6 +77,8 @@ static int64_t extent_of(const packing_plan *plan, const packed_part *part, cons
 static int size_levels(packing_plan *plan) {
     for (int p = 0; p < plan->layout.part_count; p++) {
         packed_part *part = &plan->parts[p];
+        for (stretch *own = part->stretches; own < part->stretches + plan->team.tasks; own++)
+            part->fresh.size = own[1].fresh_start = own->fresh_start + own->fresh_count;
         for (int n = 0; n < part->layout->depth; n++) {
             const level_layout *layout = &part->layout->levels[n];
             const int64_t extent = part->levels[n].extent = extent_of(plan, part, layout);
@@ -99,7 +106,7 @@ static int count_parts(void *context, int task) {
     packing_plan *plan = context;
     int found = 0;
     for (packed_part *part = plan->parts; !found && part < plan->parts + plan->layout.part_count; part++)
-        found = part->method->count(plan, part, task);
+        found = part->method->count(plan, part, task) | (part->layout->fresh ? find_fresh(plan, part, task) : 0);
     return found;
 }
 
@@ -165,7 +172,7 @@ static int fill_parts(void *context, int task) {
         expect_writes(part->origins, begin, end, sizeof(int32_t));
         const int bundle = part->layout->bundle;
         expect_writes(part->levels[leaf].coordinates, begin / bundle, end / bundle, part->layout->levels[leaf].coordinate_bytes);
-        if (part->method->fill(plan, part, task)) return NO_MEMORY;
+        if (part->method->fill(plan, part, task) || (part->layout->fresh && find_fresh(plan, part, task))) return NO_MEMORY;
         if (granule && part->layout->order != BY_PIECES)
             for (int64_t n = divide_up(first_rank(part, task), granule); n * granule < last; n++)
                 part->rows[n] = part->list[n * granule];
@@ -192,6 +199,7 @@ static int fill_packing(packing_plan *plan, const void *values, const int32_t *e
     plan->entries = entries;
     if (each_task(&plan->team, fill_parts, plan, steps_of(plan) + (int64_t)plan->bytes / 32)) return NO_MEMORY;
     for (packed_part *part = plan->parts; part < plan->parts + plan->layout.part_count; part++) {
+        if (part->layout->fresh) part->fresh.pointers[part->slices] = (int32_t)part->fresh.size;
         for (packed_level *level = part->levels; level < part->levels + part->layout->depth; level++) {
             if (!level->pointers) continue;
             level->pointers[0] = 0;

@@ -24,7 +24,9 @@ typedef struct {
     int32_t granule;     /* The rows that one entry of the stored list stands for; 0 with no list. */
     int32_t common_cuts; /* Whether a thread has the same stretch of the matrix's rows as in the other parts. */
     int32_t bundle;      /* The rows that share each coordinate of the last level. */
-    int32_t row_split, depth;
+    int32_t row_split;
+    int32_t fresh; /* How many dense rows the cache is taken to hold, or 0 to list no fresh columns. */
+    int32_t depth;
     level_layout levels[MOST_LEVELS];
 } part_layout;
 
@@ -48,6 +50,7 @@ typedef struct {
     int64_t first_slice, most_slots;
     int64_t counted[MOST_LEVELS]; /* Positions, in the levels that have pointers. */
     int64_t start[MOST_LEVELS];
+    int64_t fresh_count, fresh_start;
 } stretch;
 
 typedef struct {
@@ -60,7 +63,7 @@ typedef struct {
     int32_t *list;                 /* Its rows in stored order, or null for every row in its own place. */
     int32_t *slots;                /* Each slice's positions in the second level. */
     stretch *stretches;            /* One for each task, and one for where the last ends. */
-    packed_level levels[MOST_LEVELS];
+    packed_level levels[MOST_LEVELS], fresh;
     int32_t *rows, *origins;
     int64_t *cuts;
     void *values;

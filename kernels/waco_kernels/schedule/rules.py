@@ -276,6 +276,15 @@ def _settings(nest: Nest) -> Iterator[str]:
         yield "copy needs the outer half of a split dense index as the outermost loop"
     if panels and nest.depths[Axis(first.axis.index, INNER)] < nest.resolved_at[-1]:
         yield f"copy needs {first.axis.index}.0 inside the sparse operand's loops"
+    if part.fresh:
+        top, in_lanes = part.levels[0], part.loops[-1].role == LANES
+        by_rows = top.axis in (Axis(nest.row), Axis(nest.row, OUTER)) and top.traits.full
+        whole = [index for index in nest.expression.sparse.indices if Axis(index) in nest.axes_of(index)]
+        summed = nest.direct and not nest.expression.sparse_output and nest.problem.order == 2
+        if not (by_rows and summed and set(whole) - {nest.row} and nest.depths[top.axis] < nest.tile_depth):
+            yield "fresh needs a matrix whose first level is U, of rows, that are summed whole in registers"
+        if not in_lanes or nest.expression.dense_indices != (part.loops[-1].axis.index,):
+            yield "fresh needs lanes along the one dense index"
     if part.rows.name == FILLED:
         axes, kinds = [level.axis for level in part.levels], [level.traits for level in part.levels]
         sliced = len(axes) >= 3 and axes[0] == Axis(nest.row, OUTER) and kinds[0].full

@@ -20,7 +20,7 @@ LONG, FILLED, ALIKE = "long", "filled", "alike"
 LENGTH, NEAR, PIECES = "length", "near", "pieces"
 REPEATED, MIRRORED, CODED, SHARED = WAYS = "repeated", "mirrored", "coded", "shared"  # To store values.
 # A part's optional settings, in the order of its text.
-RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch", "segment", "turn")
+RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch", "fresh", "segment", "turn")
 FLAGS = ("stream", "gather", "copy", "hoist", "ahead", "shuffle", "words", "together", "paced")
 MOST_PARTS = 4
 
@@ -174,6 +174,7 @@ class Part(_HashedOnce):
     together: bool = False
     paced: bool = False
     segment: int = 0
+    fresh: int = 0
 
     __hash__ = _HashedOnce.__hash__
 
@@ -182,6 +183,7 @@ class Part(_HashedOnce):
         _require(len(dict(self.splits)) == len(self.splits), "an index can be split only once")
         _require(all(2 <= size <= _LARGEST for _, size in self.splits), f"splits go from 2 to {_LARGEST}")
         _require(0 <= self.chunk <= _LARGEST, f"a chunk goes up to {_LARGEST}")
+        _require(0 <= self.fresh <= _LARGEST, f"fresh counts up to {_LARGEST} dense rows")
         _require(0 <= self.prefetch <= 32, "prefetch looks at most 32 positions ahead")
         _require(
             self.rows.name in ("", LONG, FILLED, ALIKE),

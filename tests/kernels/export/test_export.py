@@ -73,6 +73,7 @@ def features(schedule):
             f"rows={part.rows.name}",
             f"order={part.order.name}",
             f"copy={part.copy}",
+            f"fresh={part.fresh > 0}",
             f"chunk={part.chunk > 0}",
         }
         found.add(f"parallel={part.parallel and part.parallel.axis.index}")

@@ -218,3 +218,14 @@ def test_near_rows_share_their_columns(reach, shares):
     order = pack(parts_of(f"order=near:8 {CSR}", sparse), sparse, shares).parts[0].arguments[ROWS][:6000]
     assert sorted(order) == list(range(6000))
     assert np.mean(np.diff(sets[order]) == 0) > 0.7  # At best 0.75.
+
+
+@pytest.mark.parametrize(("kept", "listed"), [(3, [0, 1, 2, 3, 0, 1]), (4, [0, 1, 2, 3])])
+def test_a_column_is_fresh_again_once_enough_others_were(kept, listed):
+    mask = np.zeros((5, 4), bool)
+    mask[[0, 0, 1, 1, 3, 3, 4, 4], [0, 1, 1, 2, 2, 3, 0, 1]] = True
+    sparse = sparse_of(mask, "float32")[1]
+    schedule = read(f"levels=i:U,k:C loops=i,k,j:lanes fresh={kept}")
+    (part,) = pack(nests(schedule, Problem.parse("spmm:8"), sparse.shape), sparse, 1).parts
+    assert list(part.arguments[Argument(Field.FRESH, 0, "coordinates")]) == listed
+    assert list(part.arguments[Argument(Field.FRESH, 0, "pointers")]) == [0, 2, 3, 3, 4, len(listed)]

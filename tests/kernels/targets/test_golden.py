@@ -51,6 +51,7 @@ CASES = {
     "spmm-slices": ("spmm:8", "float32", "avx2", "long=128"),
     "spmm-columns": ("spmm:4", "float64", "neon", "height=2 filled=70"),
     "spmm-pieces": ("spmm:20", "float32", "avx2", "unroll=1"),
+    "spmm-rows-fresh": ("spmm:32", "float32", "avx2", "prefetch=fresh"),
     "spmm-panels": ("spmm:256", "float32", "avx2", "registers=1/4 stream=yes"),
     "spmm-blocks": ("spmm:64", "float64", "avx2", "registers=1/4"),
     "sddmm-plain": ("sddmm:32", "float32", "portable", "threads=one"),

@@ -31,6 +31,8 @@ from waco_kernels.space.families.frame import (
 )
 from waco_kernels.space.knobs import Knob, knob
 
+_CACHED_BYTES = 1 << 18  # Of dense rows that stay in L2 beside the matrix and the output.
+
 
 def _columns(frame: Frame, settings: Settings, rows: int) -> int:
     """How much of the width fits the share of the registers that `rows` rows may take for their sums."""
@@ -84,13 +86,16 @@ def with_dense_loops(
         else:
             loops = [*outside, *kept, *blocks, *inside, *summed]
         loops.append(Loop(inner(j) if columns else Axis(j), LANES))
+    fresh = settings.get("prefetch") == "fresh"
+    row_bytes = max(64, (frame.problem.width or 0) * frame.problem.dtype.itemsize)
     return Part(
         tuple(levels),
         tuple(loops),
         splits,
         order=order(settings),
         chunk=chunk(settings, iterations),
-        prefetch=int(settings.get("prefetch", 0)),
+        prefetch=0 if fresh else int(settings.get("prefetch", 0)),
+        fresh=max(1, _CACHED_BYTES // row_bytes) if fresh else 0,
         stream=settings.get("stream") == "yes",
         copy=copy,
         shuffle=settings.get("shuffle") == "yes",
@@ -183,13 +188,22 @@ def row_knobs(frame: Frame) -> tuple[Knob, ...]:
     return PREFETCH, unroll, knob("long", "none*12 shared")
 
 
+_FORESEEN = knob("prefetch", "0*3 3 8*2 16*0.5 fresh*2")
+_FORESEEN_ROWS = (
+    "unroll=2",
+    "order=near:64",
+    "stream=yes prefetch=fresh",
+    "stream=yes order=near:64 prefetch=fresh",
+)
 ORDERS = "none*3 near:8*2 near:64*2 length:256"
 
 
 def wide_families(frame: Frame) -> tuple[Family, ...]:
     """For a matrix. A sparse result has more in `dots`."""
     dots, common, prefetch, registers = takes_dots(frame), common_knobs(frame, ORDERS), PREFETCH, REGISTERS
-    rows = (*common, *row_knobs(frame))
+    products = frame.owns_rows and not dots and not frame.problem.expression.sparse_output
+    foreseen = _FORESEEN if products and len(frame.dense) == 1 else prefetch
+    rows = (*common, foreseen, *row_knobs(frame)[1:])
     fast = "unroll=4" if dots else "stream=yes"
     favourites = (
         "",
@@ -198,6 +212,7 @@ def wide_families(frame: Frame) -> tuple[Family, ...]:
         f"{fast} order=near:64 prefetch=8",
         "threads=one",
         "long=shared",
+        *(_FORESEEN_ROWS if foreseen is _FORESEEN else ()),
     )
     families = [Family("rows", 4, rows, by_rows, favourites)]
     if frame.owns_rows:
@@ -206,9 +221,10 @@ def wide_families(frame: Frame) -> tuple[Family, ...]:
             "registers=3/4 stream=yes",
             "height=2 registers=3/4 stream=yes order=near:8",
             "height=3",
+            *(("height=3 registers=3/4", "height=3 registers=3/4 order=near:8") if products else ()),
         )
-        families.append(Family("tiles", 4, (*common, prefetch, height), _tiles, favourites))
-    if frame.owns_rows and not dots and not frame.problem.expression.sparse_output:
+        families.append(Family("tiles", 4, (*common, foreseen, height), _tiles, favourites))
+    if products:
         divide, unroll = knob("divide", "panels*3 rows"), knob("unroll", "1 2")
         knobs = (
             *common,
@@ -218,7 +234,12 @@ def wide_families(frame: Frame) -> tuple[Family, ...]:
             knob("panel", "copied*9 plain"),
             knob("height", "1*4 2 3 4"),
         )
-        favourites = ("stream=yes prefetch=8", "stream=yes registers=1/4 unroll=2", "height=3 registers=3/4")
+        favourites = (
+            "stream=yes prefetch=8",
+            "stream=yes registers=1/4 unroll=2",
+            "height=3 registers=3/4",
+            "height=3 registers=3/4 order=near:8",
+        )
         families.append(Family("panels", 4, knobs, _tiles, favourites))
         knobs = (THREADS, registers, divide, unroll, knob("block", "32 24 64"), knob("band", "128 512"))
         families.append(Family("blocks", 0.8, knobs, _blocks, ("",)))
