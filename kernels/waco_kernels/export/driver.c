@@ -153,7 +153,7 @@ static int pack_layout(const own_rows *given, int number, int threads, packed *r
         plan.matrix = turned.rows;
     }
     for (int n = 0; !found && n < plan.layout.part_count; n++) {
-        if (plan.layout.parts[n].order != BY_NEARNESS) continue;
+        if (plan.layout.parts[n].order != BY_NEARNESS && plan.layout.parts[n].order != BY_CLUSTERS) continue;
         int32_t *order = allocate_items(plan.matrix.shape[0], sizeof(int32_t));
         plan.parts[n].near_order = order;
         found = order ? find_near_order(&plan.team, &plan.matrix, plan.layout.parts[n].order_number, order) : NO_MEMORY;

@@ -104,6 +104,7 @@ def thriftily(scope: Scope, points: list[Point]) -> list[Point]:
     """
     nest, last = scope.nest, scope.nest.part.levels[-1]
     shared = last.axis == Axis(nest.row, INNER) and Axis(nest.part.levels[-2].axis.index) in nest.depths
+    shared |= nest.part.bundle == nest.splits.get(nest.row)
     lanes = nest.part.loops[-1]
     if not shared or not lanes.static or lanes.axis.index not in nest.expression.dense_indices:
         return points

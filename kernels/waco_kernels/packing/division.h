@@ -284,7 +284,11 @@ static int divide_rows(packing_plan *plan) {
     if (by_length && each_task(&plan->team, order_by_length, plan, 4 * plan->matrix.shape[0])) return NO_MEMORY;
     for (int n = 0; n < plan->layout.part_count; n++) {
         packed_part *part = &plan->parts[n];
-        if (part->layout->order == BY_NEARNESS) order_by_nearness(plan, n);
+        const int clustered = part->layout->order == BY_CLUSTERS;
+        if (part->layout->order == BY_NEARNESS || clustered) order_by_nearness(plan, n);
+        for (int64_t rank = 0, span = INT64_C(2) * part->layout->order_number; clustered && rank < part->count; rank += span)
+            if (sort_by_length(plan->matrix.pointers, part->list + rank, least(span, part->count - rank), plan->workspaces))
+                return NO_MEMORY;
         if (!part->local)
             for (int task = 1; task < tasks; task++) part->stretches[task].first_slice = 1;
         else if (!part->layout->common_cuts) cut_evenly(plan, part);

@@ -13,6 +13,7 @@ from waco_kernels.packing._packer import MOST_LEVELS
 from waco_kernels.schedule.nest import Nest
 from waco_kernels.schedule.value import (
     ALIKE,
+    CLUSTERS,
     DIAGONAL,
     FILLED,
     INNER,
@@ -32,7 +33,7 @@ from waco_kernels.schedule.value import (
 _AXES = (WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK)
 _POSITIONS = (Positions.EVERY, Positions.DISTINCT, Positions.NONZERO, Positions.PARENT)
 _RULES = ("", LONG, FILLED, ALIKE)
-_ORDERS = ("", LENGTH, NEAR, PIECES)
+_ORDERS = ("", LENGTH, NEAR, PIECES, CLUSTERS)
 
 
 class LevelLayout(NamedTuple):
@@ -63,8 +64,8 @@ class PartLayout(NamedTuple):
 
     @property
     def near(self) -> int:
-        """The number of `order=near`, or 0."""
-        return self.order_number if _ORDERS[self.order] == NEAR else 0
+        """The number of `order=near` or `order=clusters`, or 0."""
+        return self.order_number if _ORDERS[self.order] in (NEAR, CLUSTERS) else 0
 
 
 class Layout(NamedTuple):
@@ -122,7 +123,8 @@ def _part(nest: Nest, indices: tuple[str, ...]) -> PartLayout:
     by_rows = (
         top.mode == 0 and _AXES[top.axis] in (WHOLE, OUTER) and _POSITIONS[top.positions] == Positions.EVERY
     )
-    common_cuts = bool(granule) and by_rows and order.name != NEAR and rows.name != LONG and nest.balanced
+    in_place = order.name not in (NEAR, CLUSTERS)
+    common_cuts = bool(granule) and by_rows and in_place and rows.name != LONG and nest.balanced
     return PartLayout(
         _RULES.index(rows.name),
         rows.number,

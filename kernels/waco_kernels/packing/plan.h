@@ -12,7 +12,7 @@ enum { MOST_LEVELS = 7, MOST_PARTS = 4 };
 enum { WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK };
 enum { EVERY, DISTINCT, NONZERO, PARENT };
 enum { ALL_ROWS, LONG_ROWS, FILLED_ROWS, ALIKE_ROWS };
-enum { AS_GIVEN, BY_LENGTH, BY_NEARNESS, BY_PIECES };
+enum { AS_GIVEN, BY_LENGTH, BY_NEARNESS, BY_PIECES, BY_CLUSTERS };
 
 typedef struct {
     int32_t mode, axis, split; /* The split is that of the mode, or the length of a segment, or 1. */

@@ -188,10 +188,13 @@ def _bundles(nest: Nest) -> Iterator[str]:
         return
     shape = [(level.axis.index == nest.row, level.axis.kind, level.kind) for level in part.levels]
     sliced = shape == [(True, OUTER, "U"), (False, SLOT, "R"), (True, INNER, "U"), (False, WHOLE, "S")]
-    if not sliced or part.order.name != LENGTH or nest.expression.dense_indices or part.prefetch:
-        yield "bundles need the levels and the order of sorted slices, and no dense index or prefetch"
-    if height % part.bundle or not part.loops[-1].static or part.loops[-1].axis != Axis(nest.row, INNER):
-        yield f"a slice holds whole bundles, and {nest.row}.0 is innermost, unrolled or as lanes"
+    if not sliced or part.order.name != LENGTH or part.prefetch:
+        yield "bundles need the levels and the order of sorted slices, and no prefetch"
+    if nest.expression.dense_indices and nest.expression.sparse_output:
+        yield "bundles with a dense index need a dense result"
+    last = [loop for loop in part.loops if loop.axis.index in nest.expression.sparse.indices][-1]
+    if height % part.bundle or not last.static or last.axis != Axis(nest.row, INNER):
+        yield f"a slice holds whole bundles, and {nest.row}.0 is its last loop, unrolled or as lanes"
 
 
 def _roles(nest: Nest) -> Iterator[str]:

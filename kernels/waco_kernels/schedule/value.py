@@ -17,7 +17,7 @@ WHOLE, OUTER, INNER = "", "1", "0"
 SLOT, WINDOW, DIAGONAL, MASK = "slot", "window", "diagonal", "mask"
 SERIAL, PARALLEL, UNROLLED, LANES = "serial", "parallel", "unrolled", "lanes"
 LONG, FILLED, ALIKE = "long", "filled", "alike"
-LENGTH, NEAR, PIECES = "length", "near", "pieces"
+LENGTH, NEAR, CLUSTERS, PIECES = "length", "near", "clusters", "pieces"
 REPEATED, MIRRORED, CODED, SHARED = WAYS = "repeated", "mirrored", "coded", "shared"  # To store values.
 # A part's optional settings, in the order of its text.
 RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch", "fresh", "segment", "turn")
@@ -192,7 +192,8 @@ class Part(_HashedOnce):
         _require(0 <= self.turn <= 4096, "turn takes at most 4096 rows at a time")
         _require(self.bundle == 0 or 2 <= self.bundle <= 8, "a bundle has from 2 to 8 rows")
         _require(
-            self.order.name in ("", LENGTH, NEAR, PIECES), "rows are ordered by length:N, near:N or pieces:N"
+            self.order.name in ("", LENGTH, NEAR, CLUSTERS, PIECES),
+            "rows are ordered by length:N, near:N, clusters:N or pieces:N",
         )
         _require(self.segment == 0 or 2 <= self.segment <= 16, "a segment has from 2 to 16 nonzeros")
         _require(self.values in ("", *WAYS), f"values are one of {', '.join(WAYS)}")

@@ -229,3 +229,12 @@ def test_a_column_is_fresh_again_once_enough_others_were(kept, listed):
     (part,) = pack(nests(schedule, Problem.parse("spmm:8"), sparse.shape), sparse, 1).parts
     assert list(part.arguments[Argument(Field.FRESH, 0, "coordinates")]) == listed
     assert list(part.arguments[Argument(Field.FRESH, 0, "pointers")]) == [0, 2, 3, 3, 4, len(listed)]
+
+
+def test_clusters_are_the_near_order_sorted_by_length():
+    near, clusters = (
+        pack(parts_of(f"order={name}:16 {CSR}"), VARIED, 2).parts[0].arguments[ROWS][:1888].reshape(-1, 32)
+        for name in ("near", "clusters")
+    )
+    np.testing.assert_array_equal(np.sort(near), np.sort(clusters))
+    assert np.all(np.diff(np.diff(VARIED.pointers)[clusters]) <= 0)

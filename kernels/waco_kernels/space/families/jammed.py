@@ -3,6 +3,7 @@
 from typing import Any
 
 from waco_kernels.schedule.value import (
+    ALIKE,
     FILLED,
     LANES,
     LONG,
@@ -33,6 +34,7 @@ from waco_kernels.space.families.wide import takes_dots, with_dense_loops
 from waco_kernels.space.knobs import knob
 
 _SUMS = {"registers": "3/4"}
+_CHAINS = 8  # Sums that hide the latency of a multiply-add.
 
 
 def _jammed(frame: Frame, settings: Settings, levels: list[Level], walk: Loop, **more: Any) -> Part:
@@ -52,11 +54,23 @@ def _jammed(frame: Frame, settings: Settings, levels: list[Level], walk: Loop, *
     )
 
 
-def _slice_parts(frame: Frame, settings: Settings) -> list[Part]:
-    """The rows that would pad their slice have a part of their own."""
+def _slice_part(frame: Frame, settings: Settings, **more: Any) -> Part:
     (i, k), bits = frame.sparse, int(settings["bits"])
     levels = [Level(Axis(k, SLOT), "R"), Level(inner(i), "U"), Level(Axis(k), "S", bits)]
-    sliced = _jammed(frame, settings, levels, Loop(Axis(k, SLOT)))
+    walk = counted(Axis(k, SLOT), UNROLLED, settings["unroll"])
+    return _jammed(frame, settings, levels, walk, words=settings["words"] == "yes", **more)
+
+
+def _remainder(frame: Frame, settings: Settings) -> Part:
+    """Sorted slices for the rows that no block takes."""
+    height = "4" if (frame.problem.width or 0) <= 2 * frame.vector else "2"
+    own = {"order": "length:256", "height": height, "unroll": "1", "shuffle": "yes", "words": "yes"}
+    return _slice_part(frame, settings | own)
+
+
+def _slice_parts(frame: Frame, settings: Settings) -> list[Part]:
+    """The rows that would pad their slice have a part of their own."""
+    (i, k), bits, sliced = frame.sparse, int(settings["bits"]), _slice_part(frame, settings)
     if settings["long"] == "none":
         return [sliced]
     levels, rule = [Level(Axis(i), "U"), Level(Axis(k), "C", bits)], Rule(LONG, int(settings["long"]))
@@ -76,10 +90,19 @@ def _columns(frame: Frame, settings: Settings) -> Schedule:
     walk = counted(Axis(k), UNROLLED, settings["unroll"])
     if settings["filled"] == "none":
         return schedule(settings, _jammed(frame, settings, levels, walk))
-    rule, narrow = Rule(FILLED, int(settings["filled"])), (frame.problem.width or 0) <= 2 * frame.vector
-    rest = {"order": "length:256", "height": "4" if narrow else "2", "long": "none", "shuffle": "yes"}
+    rule = Rule(FILLED, int(settings["filled"]))
     blocks = _jammed(frame, settings | {"order": "none"}, levels, walk, rows=rule)
-    return schedule(settings, blocks, *_slice_parts(frame, settings | rest))
+    return schedule(settings, blocks, _remainder(frame, settings))
+
+
+def _bundles(frame: Frame, settings: Settings) -> Schedule:
+    """Rows with nearly the same columns, from anywhere, share their loads. The largest bundles go first."""
+    vectors, parts = max(1, -(-(frame.problem.width or 0) // frame.vector)), []
+    for size in map(int, settings["sizes"].split("+")):
+        own = {"height": str(size * max(1, _CHAINS // (size * vectors))), "unroll": "1", "words": "no"}
+        rule = Rule(ALIKE, int(settings["alike"]))
+        parts.append(_slice_part(frame, settings | own, rows=rule, bundle=size))
+    return schedule(settings, *parts, _remainder(frame, settings))
 
 
 def _pieces(frame: Frame, settings: Settings) -> Schedule:
@@ -140,16 +163,18 @@ _JAMMED = (
             THREADS,
             BITS,
             knob("height", "4*2 8*2 2"),
-            knob("order", "length:256*3 length:4096 none"),
+            knob("order", "length:256*3 clusters:64*2 clusters:256 length:4096 none"),
+            knob("unroll", "1*3 2"),
+            knob("words", "yes*3 no"),
             knob("long", "none*3 128"),
             knob("shuffle", "yes*3 no"),
         ),
         _slices,
-        ("long=128", "height=8", "height=8 order=none"),
+        ("long=128", "height=8", "height=8 order=none", "height=2 unroll=2 order=clusters:64"),
     ),
     Family(
         "columns",
-        1,
+        0.5,
         (
             THREADS,
             BITS,
@@ -160,7 +185,21 @@ _JAMMED = (
             knob("shuffle", "no*3 yes"),
         ),
         _columns,
-        ("", "unroll=2 filled=70"),
+        ("unroll=2",),
+    ),
+    Family(
+        "bundles",
+        1,
+        (
+            THREADS,
+            BITS,
+            knob("sizes", "3*2 3+2 6+3*2 2 4+2"),
+            knob("alike", "70*2 80*2 90"),
+            knob("order", "length:256*2 length:4096"),
+            knob("shuffle", "no*3 yes"),
+        ),
+        _bundles,
+        ("", "sizes=6+3 alike=80"),
     ),
 )
 

@@ -202,6 +202,7 @@ def wide_families(frame: Frame) -> tuple[Family, ...]:
     """For a matrix. A sparse result has more in `dots`."""
     dots, common, prefetch, registers = takes_dots(frame), common_knobs(frame, ORDERS), PREFETCH, REGISTERS
     products = frame.owns_rows and not dots and not frame.problem.expression.sparse_output
+    common = common_knobs(frame, f"{ORDERS} clusters:64*1.5") if products else common
     foreseen = _FORESEEN if products and len(frame.dense) == 1 else prefetch
     rows = (*common, foreseen, *row_knobs(frame)[1:])
     fast = "unroll=4" if dots else "stream=yes"

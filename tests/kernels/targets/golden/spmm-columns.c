@@ -1,5 +1,5 @@
 /* spmm:4, float64, neon
-   rows=filled:70 split=i:2 levels=i.1:U,k:C16,i.0:U loops=i.1:parallel,k,i.0:unrolled,j:lanes | order=length:256 split=i:4 levels=i.1:U,k.slot:R,i.0:U,k:S16 loops=i.1:parallel,k.slot,i.0:unrolled,j:lanes shuffle */
+   rows=filled:70 split=i:2 levels=i.1:U,k:C16,i.0:U loops=i.1:parallel,k,i.0:unrolled,j:lanes | order=length:256 split=i:4 levels=i.1:U,k.slot:R,i.0:U,k:S16 loops=i.1:parallel,k.slot,i.0:unrolled,j:lanes shuffle words */
 
 APART int compute_part0(int64_t share,
         int64_t extent_i_1_1,
@@ -70,14 +70,14 @@ APART int compute_part1(int64_t share,
         for (; position_1 < end_2; position_1++) {
             real2 group_1 = load2(values_1 + position_1 * 4);
             real2 group_2 = load2(values_1 + position_1 * 4 + 2);
-            sum_1 += shuffle2(group_1, 0) * load2(B_1 + (int64_t)coordinates3_1[position_1 * 4] * 4);
-            sum_2 += shuffle2(group_1, 0) * load2(B_1 + (int64_t)coordinates3_1[position_1 * 4] * 4 + 2);
-            sum_3 += shuffle2(group_1, 1) * load2(B_1 + (int64_t)coordinates3_1[position_1 * 4 + 1] * 4);
-            sum_4 += shuffle2(group_1, 1) * load2(B_1 + (int64_t)coordinates3_1[position_1 * 4 + 1] * 4 + 2);
-            sum_5 += shuffle2(group_2, 0) * load2(B_1 + (int64_t)coordinates3_1[position_1 * 4 + 2] * 4);
-            sum_6 += shuffle2(group_2, 0) * load2(B_1 + (int64_t)coordinates3_1[position_1 * 4 + 2] * 4 + 2);
-            sum_7 += shuffle2(group_2, 1) * load2(B_1 + (int64_t)coordinates3_1[position_1 * 4 + 3] * 4);
-            sum_8 += shuffle2(group_2, 1) * load2(B_1 + (int64_t)coordinates3_1[position_1 * 4 + 3] * 4 + 2);
+            sum_1 += shuffle2(group_1, 0) * load2(B_1 + in_word(coordinates3_1 + position_1 * 4, 0, 16) * 4);
+            sum_2 += shuffle2(group_1, 0) * load2(B_1 + in_word(coordinates3_1 + position_1 * 4, 0, 16) * 4 + 2);
+            sum_3 += shuffle2(group_1, 1) * load2(B_1 + in_word(coordinates3_1 + position_1 * 4, 1, 16) * 4);
+            sum_4 += shuffle2(group_1, 1) * load2(B_1 + in_word(coordinates3_1 + position_1 * 4, 1, 16) * 4 + 2);
+            sum_5 += shuffle2(group_2, 0) * load2(B_1 + in_word(coordinates3_1 + position_1 * 4, 2, 16) * 4);
+            sum_6 += shuffle2(group_2, 0) * load2(B_1 + in_word(coordinates3_1 + position_1 * 4, 2, 16) * 4 + 2);
+            sum_7 += shuffle2(group_2, 1) * load2(B_1 + in_word(coordinates3_1 + position_1 * 4, 3, 16) * 4);
+            sum_8 += shuffle2(group_2, 1) * load2(B_1 + in_word(coordinates3_1 + position_1 * 4, 3, 16) * 4 + 2);
         }
         probe_1 += (sum_1 + sum_2 + (sum_3 + sum_4) + (sum_5 + sum_6 + (sum_7 + sum_8))) * (real)0.0;
         if (i_1_1 * 4 < row_count_1) {

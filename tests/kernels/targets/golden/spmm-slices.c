@@ -1,5 +1,5 @@
 /* spmm:8, float32, avx2
-   rows=long:128 levels=i:U,k:C16 loops=i:parallel,k:unrolled4,j:lanes shuffle | order=length:256 split=i:4 levels=i.1:U,k.slot:R,i.0:U,k:S16 loops=i.1:parallel,k.slot,i.0:unrolled,j:lanes shuffle */
+   rows=long:128 levels=i:U,k:C16 loops=i:parallel,k:unrolled4,j:lanes shuffle | order=length:256 split=i:4 levels=i.1:U,k.slot:R,i.0:U,k:S16 loops=i.1:parallel,k.slot,i.0:unrolled,j:lanes shuffle words */
 
 APART int compute_part0(int64_t share,
         int64_t row_count_1,
@@ -60,10 +60,10 @@ APART int compute_part1(int64_t share,
         int64_t end_2 = (int64_t)pointers1_1[i_1_1 + 1];
         for (; position_1 < end_2; position_1++) {
             real8 group_1 = group(values_1 + position_1 * 4);
-            sum_1 += shuffle8(group_1, 0) * load8(B_1 + (int64_t)coordinates3_1[position_1 * 4] * 8);
-            sum_2 += shuffle8(group_1, 1) * load8(B_1 + (int64_t)coordinates3_1[position_1 * 4 + 1] * 8);
-            sum_3 += shuffle8(group_1, 2) * load8(B_1 + (int64_t)coordinates3_1[position_1 * 4 + 2] * 8);
-            sum_4 += shuffle8(group_1, 3) * load8(B_1 + (int64_t)coordinates3_1[position_1 * 4 + 3] * 8);
+            sum_1 += shuffle8(group_1, 0) * load8(B_1 + in_word(coordinates3_1 + position_1 * 4, 0, 16) * 8);
+            sum_2 += shuffle8(group_1, 1) * load8(B_1 + in_word(coordinates3_1 + position_1 * 4, 1, 16) * 8);
+            sum_3 += shuffle8(group_1, 2) * load8(B_1 + in_word(coordinates3_1 + position_1 * 4, 2, 16) * 8);
+            sum_4 += shuffle8(group_1, 3) * load8(B_1 + in_word(coordinates3_1 + position_1 * 4, 3, 16) * 8);
         }
         probe_1 += (sum_1 + sum_2 + (sum_3 + sum_4)) * (real)0.0;
         if (i_1_1 * 4 < row_count_1) {
