@@ -1,6 +1,7 @@
 """The mean, the greatest and the least of each row's terms, against dense NumPy."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +10,12 @@ from cases import assert_close, masks, operands_of, precompiled, sparse_of
 from guarded import against_guard
 
 import waco
+from waco.search.tuner import _with_epilogue
+from waco.search.tuning import conclude
 from waco_kernels.kernel import banked_choices, build
+from waco_kernels.measure.objective import Measurement
 from waco_kernels.notation.problem import Problem
+from waco_kernels.phases import Phases
 from waco_kernels.runtime.target import Target
 from waco_kernels.space.space import Space
 
@@ -88,6 +93,15 @@ def test_a_tuned_operator_keeps_its_reduction(reduce):
     op.update_values(values)
     changed = scipy.sparse.csr_array((values, A.indices, A.indptr), A.shape).toarray()
     assert_close(op(x), answer(changed, x, reduce, dense != 0))
+
+
+def test_a_padded_winner_gives_way_to_the_next_fastest():
+    sparse, problem = sparse_of(masks(2)["banded"], "float32")[1], Problem.parse("spmm:8")
+    space = Space(sparse, problem, TARGET)
+    padded, tiles, rows = (space.build((("family", name),)) for name in ("slices", "tiles", "rows"))
+    race = (Measurement(rows, 3.0), Measurement(padded, 1.0), Measurement(tiles, 2.0))
+    bare = replace(conclude(sparse, problem, TARGET, padded, Phases()), measurements=race)
+    assert _with_epilogue(bare, sparse, problem.reduced("max"), TARGET, 0).schedule == tiles
 
 
 def test_a_vector_is_tuned_among_formats_with_no_padding():

@@ -174,11 +174,16 @@ def _without_epilogue(problem: Problem) -> Problem:
 
 
 def _with_epilogue(bare: Tuning, sparse: Sparse, problem: Problem, target: Target, seed: int) -> Tuning:
-    """An epilogue or another reduction costs alike under most schedules, so only the winner gets it."""
-    phases = Phases()
+    """An epilogue or another reduction costs alike under most schedules, so only the winner gets it.
+
+    A maximum or a minimum allows no padding, and takes the fastest schedule that has none.
+    """
+    phases, space = Phases(), Space(sparse, problem, target)
+    timed = {one.schedule: one.seconds for one in bare.measurements if one.seconds}
+    ranked = [bare.schedule, *sorted(timed, key=timed.__getitem__)]
     phases.seconds = bare.phases
     objective = Objective(sparse, problem, target, seed, phases)
-    if objective.measure([bare.schedule])[0].failure:
+    if objective.measure([next(filter(space.is_legal, ranked), bare.schedule)])[0].failure:
         objective.measure([plain_schedule(problem)])
     return replace(bare, kernel=objective.winning_kernel(), already_compiled=objective.already_compiled)
 
