@@ -46,7 +46,7 @@ def _part(expression, generator):
             "split=" + ",".join(f"{index}:{size}" for index, size in splits.items()) if splits else "",
             "levels=" + ",".join(f"{axis}:{levels[axis]}{choice(['', '8', '16'])}" for axis in stored),
             "loops=" + ",".join(axis + role for axis, role in roles.items()),
-            choice(["", "", "order=length:16", "order=near:4"]),
+            choice(["", "", "order=length:16", "order=near:4", "order=spread:8"]),
             choice(["", "chunk=1", "chunk=3"]),
             *(
                 word

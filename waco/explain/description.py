@@ -123,6 +123,8 @@ def _row_order(nest: Nest) -> str:
         return f", with rows sorted anew in each block of columns, within runs of {order.number:,}"
     if order.name == value.CLUSTERS:
         return f", with rows in clusters of {2 * order.number:,} that share columns, each sorted by length"
+    if order.name == value.SPREAD:
+        return f", with rows sorted by length and the slices put back within about {order.number:,} rows"
     if order.name == value.NEAR:
         return f", with rows reordered to share columns with the {order.number:,} before"
     return ""

@@ -3,6 +3,7 @@
    Each row that is still free starts a bundle. The later rows that have a sample of its columns are its candidates,
    and the one that leaves the bundle fullest joins, until it is complete. The bundles are then sorted by length and
    cut into slices. Those that would pad their slice, or are left over, give their rows back. */
+#include "lengths.h"
 #include "methods/slots.h"
 
 enum { MOST_BUNDLED = 8, SAMPLED_COLUMNS = 8, ROWS_OF_A_COLUMN = 8, CANDIDATES = 8, SLICE_FILL = 70 };
@@ -140,10 +141,16 @@ static int32_t *slice_bundles(const row_bundle *bundles, int32_t count, const pa
     return next;
 }
 
+/* How many bundles are sorted together. */
+static inline int64_t sorted_together(const packed_part *part, int64_t rows) {
+    const int64_t slices = greatest(part->layout->order_number / part->height, 1);
+    return 1 + (part->layout->order == SPREAD ? rows : least(rows, slices * part->height - 1)) / part->layout->bundle;
+}
+
 static int32_t *bundle_rows(bundle_search *search, packing_plan *plan, const packed_part *part, int32_t last, row_bundle *bundles,
                             int32_t *next, workspace *own) {
     const int size = part->layout->bundle, percent = part->layout->rule_number;
-    const int64_t span = greatest(part->layout->order_number, part->height) / part->height * (part->height / size);
+    const int64_t span = sorted_together(part, last - search->first_row);
     int32_t count = 0;
     slice_lanes members;
     for (int32_t seed = search->first_row; next && seed < last; seed++) {
@@ -166,13 +173,17 @@ static int find_bundles(packing_plan *plan, int number, int64_t first, int64_t l
     const int64_t places = INT64_C(1) << bits_for(least(plan->matrix.shape[1], 2 * nonzeros));
     bundle_search search = {pointers, plan->matrix.indices[0], plan->taken, allocate_items(nonzeros + places, sizeof(column_link)),
                             calloc(places, sizeof(int32_t)), calloc(rows + 1, 1), (int32_t)first, pointers[first], (int32_t)(places - 1)};
-    row_bundle *bundles = allocate_items(least(rows, greatest(part->layout->order_number, part->height)) / 2 + 1, sizeof *bundles);
+    row_bundle *bundles = allocate_items(sorted_together(part, rows), sizeof *bundles);
     int32_t *slices = reserve(&own->slices[number], (rows + rows / 2) * sizeof(int32_t)), *end = NULL;
     if (search.links && search.stamps && search.votes && bundles && slices) {
         link_columns(&search, (int32_t)last);
         end = bundle_rows(&search, plan, part, (int32_t)last, bundles, slices, own);
     }
     own->slice_counts[number] = end ? (end - slices) / (part->height + 1) : 0;
+    if (end && part->layout->order == SPREAD) {
+        const int64_t middle = 1 + part->height / part->layout->bundle / 2;
+        if (spread_slices(slices, own->slice_counts[number], 1 + part->height, middle, part->layout->order_number, own)) end = NULL;
+    }
     void *arrays[] = {search.links, search.stamps, search.votes, bundles};
     for (size_t n = 0; n < sizeof arrays / sizeof *arrays; n++) free(arrays[n]);
     return end ? 0 : NO_MEMORY;

@@ -2,6 +2,7 @@
 #ifndef WACO_DIVISION_H
 #define WACO_DIVISION_H
 #include "bundling.h"
+#include "lengths.h"
 
 enum { USUAL_COST = 10, FILLED_COST = 6 }; /* Of a nonzero. One in a well-filled slice is quicker. */
 
@@ -151,7 +152,7 @@ static int rebalance(packing_plan *plan) {
     workspace *own = plan->workspaces;
     double total = 0, most = 0, before = 0, start = 0;
     for (int task = 0; task < tasks; task++) total += own[task].cost, most = (double)greatest((int64_t)most, own[task].cost);
-    if (most * tasks <= 1.02 * total) return 0;
+    if (most * tasks <= 1.03 * total) return 0;
     for (int task = 0, moved = 1; task < tasks; before += own[task++].cost) {
         const double end = cost_before_row(pointers, own[task + 1].first_row);
         for (; moved < tasks && total * moved / tasks < before + own[task].cost; moved++)
@@ -189,43 +190,6 @@ static void order_by_nearness(const packing_plan *plan, int number) {
         const int32_t row = part->near_order[n];
         if (!(plan->taken && plan->taken[row] == BUNDLED_ROW) && owner_of_row(plan, row) == number) part->list[rank++] = row;
     }
-}
-
-/* Longest first, and otherwise as they were. */
-static int sort_by_length(const int32_t *pointers, int32_t *rows, int64_t n, workspace *own) {
-    int32_t *keys = reserve(&own->items, (3 * n + 66) * sizeof(int32_t));
-    if (!keys) return NO_MEMORY;
-    int32_t *given = memcpy(keys + n, rows, n * sizeof(int32_t)), *places = given + n, low = INT32_MAX, high = 0;
-    for (int64_t r = 0; r < n; r++) {
-        const int32_t key = keys[r] = INT32_MAX - (pointers[rows[r] + 1] - pointers[rows[r]]);
-        low = key < low ? key : low;
-        high = key > high ? key : high;
-    }
-    if (high - low > n + 64) {
-        for (int32_t r = 0; r < n; r++) places[r] = r;
-        if (sort_entries(places, n, (const int32_t *[]){keys}, 1, &own->sorting)) return NO_MEMORY;
-        for (int64_t r = 0; r < n; r++) rows[r] = given[places[r]];
-    } else if (high > low) {
-        memset(places, 0, (high - low + 2) * sizeof(int32_t));
-        for (int64_t r = 0; r < n; r++) places[keys[r] - low + 1]++;
-        for (int64_t key = 0; key < high - low; key++) places[key + 1] += places[key];
-        for (int64_t r = 0; r < n; r++) rows[places[keys[r] - low]++] = given[r];
-    }
-    return 0;
-}
-
-static int order_by_length(void *context, int task) {
-    packing_plan *plan = context;
-    int found = 0;
-    for (const packed_part *part = plan->parts; part < plan->parts + plan->layout.part_count; part++) {
-        if (part->layout->order != BY_LENGTH || part->layout->rule == ALIKE_ROWS) continue;
-        const int64_t span = part->layout->order_number, spans = divide_up(part->count, span), tasks = plan->team.tasks;
-        const int common = part->layout->common_cuts;
-        const int64_t end = common ? first_rank(part, task + 1) : least(spans * (task + 1) / tasks * span, part->count);
-        for (int64_t rank = common ? first_rank(part, task) : spans * task / tasks * span; rank < end; rank += span)
-            found |= sort_by_length(plan->matrix.pointers, part->list + rank, least(span, end - rank), &plan->workspaces[task]);
-    }
-    return found;
 }
 
 /* Stretches that take about as long to pack, for a part that doesn't share the others' cuts. */
@@ -278,7 +242,7 @@ static int divide_rows(packing_plan *plan) {
     for (packed_part *part = plan->parts; part < plan->parts + plan->layout.part_count; part++) {
         if (listed && !(part->list = allocate_items(part->count, sizeof(int32_t)))) return NO_MEMORY;
         part->stretches[tasks].first_slice = part->slices;
-        by_length |= part->layout->order == BY_LENGTH;
+        by_length |= part->layout->order == BY_LENGTH || part->layout->order == SPREAD;
     }
     if (listed) each_task(&plan->team, list_rows, plan, plan->matrix.shape[0]);
     if (by_length && each_task(&plan->team, order_by_length, plan, 4 * plan->matrix.shape[0])) return NO_MEMORY;

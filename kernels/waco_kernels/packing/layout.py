@@ -24,6 +24,7 @@ from waco_kernels.schedule.value import (
     OUTER,
     PIECES,
     SLOT,
+    SPREAD,
     WHOLE,
     WINDOW,
     Level,
@@ -33,7 +34,7 @@ from waco_kernels.schedule.value import (
 _AXES = (WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK)
 _POSITIONS = (Positions.EVERY, Positions.DISTINCT, Positions.NONZERO, Positions.PARENT)
 _RULES = ("", LONG, FILLED, ALIKE)
-_ORDERS = ("", LENGTH, NEAR, PIECES, CLUSTERS)
+_ORDERS = ("", LENGTH, NEAR, PIECES, CLUSTERS, SPREAD)
 
 
 class LevelLayout(NamedTuple):

@@ -8,11 +8,11 @@
 #include "../tensor/rows.h"
 
 /* `layout.py` writes these structures, and numbers the alternatives alike. */
-enum { MOST_LEVELS = 7, MOST_PARTS = 4 };
+enum { MOST_LEVELS = 7, MOST_PARTS = 6 };
 enum { WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK };
 enum { EVERY, DISTINCT, NONZERO, PARENT };
 enum { ALL_ROWS, LONG_ROWS, FILLED_ROWS, ALIKE_ROWS };
-enum { AS_GIVEN, BY_LENGTH, BY_NEARNESS, BY_PIECES, BY_CLUSTERS };
+enum { AS_GIVEN, BY_LENGTH, BY_NEARNESS, BY_PIECES, BY_CLUSTERS, SPREAD };
 
 typedef struct {
     int32_t mode, axis, split; /* The split is that of the mode, or the length of a segment, or 1. */

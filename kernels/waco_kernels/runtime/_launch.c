@@ -9,7 +9,7 @@
 
 #include "host_team.h"
 
-enum { MOST_OPERANDS = 32, LINE = 64, COUNTER_BYTES = 256, HUGE_PAGE = 2 << 20 };
+enum { MOST_OPERANDS = 32, LINE = 64, COUNTER_BYTES = 384, HUGE_PAGE = 2 << 20 };
 
 typedef struct {
     PyObject_HEAD

@@ -23,6 +23,7 @@ from waco_kernels.schedule.value import (
     SERIAL,
     SHARED,
     SLOT,
+    SPREAD,
     UNROLLED,
     WHOLE,
     WINDOW,
@@ -188,7 +189,7 @@ def _bundles(nest: Nest) -> Iterator[str]:
         return
     shape = [(level.axis.index == nest.row, level.axis.kind, level.kind) for level in part.levels]
     sliced = shape == [(True, OUTER, "U"), (False, SLOT, "R"), (True, INNER, "U"), (False, WHOLE, "S")]
-    if not sliced or part.order.name != LENGTH or part.prefetch:
+    if not sliced or part.order.name not in (LENGTH, SPREAD) or part.prefetch:
         yield "bundles need the levels and the order of sorted slices, and no prefetch"
     if nest.expression.dense_indices and nest.expression.sparse_output:
         yield "bundles with a dense index need a dense result"

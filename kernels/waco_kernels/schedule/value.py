@@ -17,12 +17,12 @@ WHOLE, OUTER, INNER = "", "1", "0"
 SLOT, WINDOW, DIAGONAL, MASK = "slot", "window", "diagonal", "mask"
 SERIAL, PARALLEL, UNROLLED, LANES = "serial", "parallel", "unrolled", "lanes"
 LONG, FILLED, ALIKE = "long", "filled", "alike"
-LENGTH, NEAR, CLUSTERS, PIECES = "length", "near", "clusters", "pieces"
+LENGTH, SPREAD, NEAR, CLUSTERS, PIECES = "length", "spread", "near", "clusters", "pieces"
 REPEATED, MIRRORED, CODED, SHARED = WAYS = "repeated", "mirrored", "coded", "shared"  # To store values.
 # A part's optional settings, in the order of its text.
 RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch", "fresh", "segment", "turn")
 FLAGS = ("stream", "gather", "copy", "hoist", "ahead", "shuffle", "words", "together", "paced")
-MOST_PARTS = 4
+MOST_PARTS = 6
 
 _AXES = (WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK)
 _LARGEST = 1 << 20
@@ -192,8 +192,8 @@ class Part(_HashedOnce):
         _require(0 <= self.turn <= 4096, "turn takes at most 4096 rows at a time")
         _require(self.bundle == 0 or 2 <= self.bundle <= 8, "a bundle has from 2 to 8 rows")
         _require(
-            self.order.name in ("", LENGTH, NEAR, CLUSTERS, PIECES),
-            "rows are ordered by length:N, near:N, clusters:N or pieces:N",
+            self.order.name in ("", LENGTH, SPREAD, NEAR, CLUSTERS, PIECES),
+            "rows are ordered by length:N, spread:N, near:N, clusters:N or pieces:N",
         )
         _require(self.segment == 0 or 2 <= self.segment <= 16, "a segment has from 2 to 16 nonzeros")
         _require(self.values in ("", *WAYS), f"values are one of {', '.join(WAYS)}")
@@ -240,7 +240,7 @@ class Schedule(_HashedOnce):
     __hash__ = _HashedOnce.__hash__
 
     def __post_init__(self) -> None:
-        _require(1 <= len(self.parts) <= MOST_PARTS, "a schedule has from one to four parts")
+        _require(1 <= len(self.parts) <= MOST_PARTS, f"a schedule has from 1 to {MOST_PARTS} parts")
         _require(0 < self.share <= 1, "the share of the threads is above 0 and at most 1")
         if not any(part.parallel for part in self.parts):
             object.__setattr__(self, "share", _ALL_THREADS)

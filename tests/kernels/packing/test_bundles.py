@@ -1,5 +1,7 @@
 """Which rows are bundled, and the products of bundles."""
 
+import re
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -77,6 +79,15 @@ def test_threads_own_stretches_of_rows_that_cost_alike():
     )
     assert len(second[0]) == 0 and first[1].max() < second[1].min() + 8
     assert 3300 < sum(map(len, first)) < 4200  # Bundled rows are cheaper.
+
+
+@pytest.mark.parametrize("text", [REST, f"{bundles(2)} | {REST}"], ids=["rows", "bundles"])
+def test_spread_slices_have_no_padding_and_follow_the_rows(text):
+    lengths = np.random.default_rng(0).permutation(np.repeat([1, 2, 3, 4], 200))
+    matrix = scipy.sparse.block_diag([np.ones((2, length), np.float32) for length in lengths], "csr")
+    part = packed_parts(re.sub(r"length:\d+", "spread:16", text), matrix)[0]
+    assert part.sizes[-1] == matrix.nnz and sorted(rows_of(part)) == list(range(1600))
+    assert np.abs(rows_of(part) - np.arange(1600)).max() < 100
 
 
 @pytest.mark.parametrize(

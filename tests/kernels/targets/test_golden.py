@@ -27,7 +27,7 @@ CASES = {
     "spmv-slices": ("spmv", "float32", "avx2", ""),
     "spmv-slices-gathered": ("spmv", "float64", "avx512", "across=1v gather=yes long=32 bits=32"),
     "spmv-slices-shared": ("spmv", "float64", "neon", "across=4 long=shared"),
-    "spmv-bundles": ("spmv", "float32", "avx2", "sizes=3 long=none"),
+    "spmv-bundles": ("spmv", "float32", "avx2", "sizes=2 long=none"),
     "spmv-windows": ("spmv", "float32", "avx512", "span=2 unroll=2"),
     "spmv-diagonals": ("spmv", "float32", "neon", "vectors=2"),
     "spmv-diagonals-masked": ("spmv", "float64", "avx2", "masked=yes"),

@@ -107,10 +107,12 @@ def _slices(frame: Frame, settings: Settings) -> Schedule:
 def _bundles(frame: Frame, settings: Settings) -> Schedule:
     """Rows with nearly the same columns share their loads of the vector. The largest bundles go first."""
     rest, parts = _slice_parts(frame, settings | {"across": "2v"}), []
+    in_place = settings | {"unroll": "2", "order": "none", "span": "1"}
     if settings["diagonals"] != "none":
         rows = Rule(FILLED, int(settings["diagonals"]))
-        strips = settings | {"unroll": "2", "order": "none"}
-        parts.append(_strip_part(frame, strips, Axis(frame.sparse[1], DIAGONAL), rows=rows))
+        parts.append(_strip_part(frame, in_place, Axis(frame.sparse[1], DIAGONAL), rows=rows))
+    if settings["windows"] != "none":
+        parts.append(_window_part(frame, in_place, rows=Rule(FILLED, int(settings["windows"]))))
     for size in map(int, settings["sizes"].split("+")):
         rows = Rule(ALIKE, _WORTH_BUNDLING[size] + int(settings["stricter"]))
         parts.append(_slice_part(frame, settings, size * frame.vector, LANES, rows=rows, bundle=size))
@@ -219,10 +221,18 @@ THIN = (
             _ACROSS,
             _GATHER,
             _LONG,
-            knob("order", "length:4096*4 none length:256*2 length:65536"),
+            knob("order", "length:4096*4 none length:256*2 length:65536 spread:256*3"),
         ),
         _slices,
-        ("", "across=4", "long=128", "across=4 threads=one", "long=128 gather=yes", "long=shared"),
+        (
+            "",
+            "across=4",
+            "long=128",
+            "across=4 threads=one",
+            "long=128 gather=yes",
+            "long=shared",
+            "long=512 order=spread:256",
+        ),
     ),
     Family(
         "bundles",
@@ -230,15 +240,16 @@ THIN = (
         (
             THREADS,
             BITS,
-            knob("sizes", "3+2*2 6+3*2 4+2 2*2 3 6+3+2"),
+            knob("sizes", "6+3+2*2 3+2 4+2 2*2 6+3"),
             knob("stricter", "0*2 10*2 -5"),
-            knob("diagonals", "none*4 60"),
+            knob("diagonals", "none*3 60"),
+            knob("windows", "none*3 60"),
             _GATHER,
             knob("long", "128*2 none*2 512"),
-            knob("order", "length:4096*2 length:1024*2 length:256 length:65536"),
+            knob("order", "spread:256*3 spread:2048 length:1024 length:256"),
         ),
         _bundles,
-        ("", "sizes=6+3 long=none order=length:1024", "sizes=2 stricter=10 long=512 order=length:1024"),
+        ("", "sizes=4+2 long=512", "sizes=2 stricter=10 long=512", "sizes=2 diagonals=60 windows=60"),
     ),
     Family(
         "windows",

@@ -9,19 +9,23 @@ INLINE vector gather(const real *from, indices offsets) {
 }
 #endif
 
-/* Each lane takes one element from the 1, 2 or 4 vectors at `start`, if they lie inside the array. */
+#ifdef HAS_PERMUTE
+INLINE vector permute_vectors(const real *at, indices places, int vectors) {
+    if (vectors == 1) return permute(load(at), places);
+    vector low = permute_pair(load(at), load(at + LANES), places);
+    if (vectors == 2) return low;
+    indices high = (indices)permute_pair(load(at + 2 * LANES), load(at + 3 * LANES), places);
+    indices upper = places >= 2 * LANES;
+    return (vector)((high & upper) | ((indices)low & ~upper));
+}
+#endif
+
+/* Each lane takes one element from the 1, 2 or 4 vectors at `start`, or from the last so many of the array. */
 INLINE vector window(const real *from, int64_t start, int64_t size, const uint8_t *offsets, int vectors) {
 #ifdef HAS_PERMUTE
-    if (LIKELY(start <= size - vectors * LANES)) {
-        const real *at = from + start;
-        indices places = widen_8(offsets);
-        if (vectors == 1) return permute(load(at), places);
-        vector low = permute_pair(load(at), load(at + LANES), places);
-        if (vectors == 2) return low;
-        indices high = (indices)permute_pair(load(at + 2 * LANES), load(at + 3 * LANES), places);
-        indices upper = places >= 2 * LANES;
-        return (vector)((high & upper) | ((indices)low & ~upper));
-    }
+    const int64_t last = size - vectors * LANES;
+    if (LIKELY(start <= last)) return permute_vectors(from + start, widen_8(offsets), vectors);
+    if (last >= 0) return permute_vectors(from + last, widen_8(offsets) + (whole)(start - last), vectors);
     real edge[LANES];
     for (volatile int lane = 0; lane < LANES; lane++) edge[lane] = from[start + offsets[lane]];
     return load(edge);
