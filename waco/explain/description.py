@@ -69,7 +69,8 @@ def _which_rows(nest: Nest) -> str:
     if rule.name == value.LONG:
         return f"Rows of {rule.number:,} nonzeros or more: "
     if rule.name == value.FILLED:
-        return f"Slices of rows that fill {rule.number}% of this layout: "
+        inside = ", and reach past no edge" if nest.part.inside else ""
+        return f"Slices of rows that fill {rule.number}% of this layout{inside}: "
     if rule.name == value.ALIKE:
         return f"Bundles of {nest.part.bundle} rows that fill {rule.number}% of the columns that they share: "
     return "" if nest.alone else "The other rows: "

@@ -33,7 +33,7 @@ def part_key(nest: Nest, vector_bytes: int, asked: Generality) -> str:
         ],
         sorted((number(index), constant_split(nest, index)) for index in nest.splits),
         width,
-        (nest.row_granule, nest.in_pieces, part.bundle),
+        (nest.row_granule, nest.in_pieces, part.bundle, part.inside),
         tuple(general),
         bool(part.chunk) and not general.threads,
         bool(part.prefetch) if general.prefetch else part.prefetch,

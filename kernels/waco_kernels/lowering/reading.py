@@ -11,6 +11,8 @@ from waco_kernels.lowering.scope import Point, Scope, Turned
 from waco_kernels.notation.tree import OPERATORS, Access, Apply, Constant, Divisor, Node, Total
 from waco_kernels.schedule.value import CODED, INNER, Axis
 
+_BEYOND_COORDINATES = 1 << 40  # A size for which the compiler drops the test at the edge.
+
 
 def flatten(coordinates: Sequence[Integer], sizes: Sequence[Integer]) -> Integer:
     """The row-major offset, given the sizes of all dimensions but the first."""
@@ -155,7 +157,8 @@ def _indirect(scope: Scope, row: Address, number: Number, lanes: int, index: str
     assert table is not None
     if whole and table.start.buffer.element == Scalar.UINT8 and table.span and table.span <= 4 * lanes:
         vectors = next(count for count in (1, 2, 4) if table.span <= count * lanes)
-        return Window(result, row, number.base, scope.size(index), table.start, vectors)
+        size = _BEYOND_COORDINATES if scope.nest.part.inside else scope.size(index)
+        return Window(result, row, number.base, size, table.start, vectors)
     return Gather(result, row + number.base, table.start, at_once=whole and scope.nest.part.gather)
 
 

@@ -65,7 +65,7 @@ def may_overrun(scope: Scope, loop: Loop, point: Point) -> list[str]:
         if index in nest.expression.dense_indices:
             if not loop.static and nest.sizes[index] % nest.splits[index]:
                 found.append(index)
-        elif nest.part.bundle:  # Their slices are all whole.
+        elif nest.within_edges:
             continue
         elif not walks_stored(scope, loop) or not set(axes) <= set(stored[: nest.walked[loop.axis] + 1]):
             found.append(index)
@@ -87,7 +87,7 @@ def spread(scope: Scope, loop: Loop, points: list[Point], in_tile: bool, stored:
                 copy = replace(copy, cell=(*copy.cell, number))
             if not masked or loop.role == LANES:
                 overrun = (
-                    may_overrun(scope, loop, copy) if stored or dense or nest.part.bundle else [axis.index]
+                    may_overrun(scope, loop, copy) if stored or dense or nest.within_edges else [axis.index]
                 )
                 copy = replace(copy, loose=copy.loose.union(overrun))
             present = _present(scope, copy, start) if masked else copy

@@ -14,28 +14,45 @@ static void start_task_at(packing_plan *plan, int task, int64_t row) {
     plan->workspaces[task].first_row = least(divide_up(row, granule) * granule, plan->matrix.shape[0]);
 }
 
+/* Whether the part may have this slice, however well it is filled. */
+static int admits_slice(const packing_plan *plan, const packed_part *part, int64_t first, int64_t last) {
+    if (!part->layout->inside) return 1;
+    const int32_t *pointers = plan->matrix.pointers, *columns = plan->matrix.indices[0];
+    const level_layout *slots = &part->layout->levels[1];
+    const int64_t reach = greatest(part->height, INT64_C(1) << bits_for(slots->split)), skewed = slots->axis == DIAGONAL;
+    for (int64_t row = first; row < last; row++) {
+        const int64_t lane = skewed * (row - first), begin = pointers[row], end = pointers[row + 1];
+        if (begin < end && (columns[begin] < lane || columns[end - 1] - lane + reach > plan->matrix.shape[1])) return 0;
+    }
+    return last - first == part->height;
+}
+
 static int try_slices(packing_plan *plan, int task) {
     const int64_t height = plan->layout.parts[0].granule, begin = first_to_divide(plan, task), end = first_to_divide(plan, task + 1);
     expect_writes(plan->numbers, plan->matrix.pointers[begin], plan->matrix.pointers[end], sizeof(uint32_t));
     int moves_freely = 1; /* Whether a slice's slots stay the same when it moves sideways. */
     for (int n = 0; n < plan->filled_parts; n++) moves_freely &= plan->parts[n].method->ignores_shifts;
+    int as_filled = 0; /* Whether the slice before went to the first part that it fills. */
     for (int64_t first = begin, slice = first / height; first < end; first += height, slice++) {
         const int64_t last = least(first + height, end), nonzeros = nonzeros_of(plan, NULL, first, last);
-        if (moves_freely && first > begin && last - first == height && repeats_slice(plan, first, last)) {
-            plan->slice_owners[slice] = plan->slice_owners[slice - 1];
+        const int before = first > begin ? plan->slice_owners[slice - 1] : 0;
+        if (moves_freely && as_filled && last - first == height && repeats_slice(plan, first, last) &&
+            admits_slice(plan, &plan->parts[before], first, last)) {
+            plan->slice_owners[slice] = (int8_t)before;
             plan->trial_slots[slice] = plan->trial_slots[slice - 1];
             continue;
         }
         int64_t slots = 0;
         int owner = 0;
-        for (; nonzeros && owner < plan->filled_parts; owner++) {
+        for (as_filled = 1; owner < plan->filled_parts; owner++) {
             const packed_part *part = &plan->parts[owner];
             const int64_t most = 100 * nonzeros / (part->layout->rule_number * height);
             if (part->fewest_slots && part->fewest_slots[slice] > most) continue;
-            slots = part->method->try_slice(plan, part, &plan->workspaces[task], first, last, most);
+            slots = nonzeros ? part->method->try_slice(plan, part, &plan->workspaces[task], first, last, most) : 0;
             if (slots < 0) return NO_MEMORY;
             if (part->fewest_slots) part->fewest_slots[slice] = (int32_t)slots;
-            if (slots <= most) break;
+            if (slots <= most && admits_slice(plan, part, first, last)) break;
+            as_filled &= slots > most;
         }
         plan->slice_owners[slice] = (int8_t)owner;
         plan->trial_slots[slice] = (int32_t)slots;

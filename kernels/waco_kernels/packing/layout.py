@@ -54,6 +54,7 @@ class PartLayout(NamedTuple):
     granule: int
     common_cuts: int
     bundle: int
+    inside: int
     row_split: int
     fresh: int
     levels: tuple[LevelLayout, ...]
@@ -134,6 +135,7 @@ def _part(nest: Nest, indices: tuple[str, ...]) -> PartLayout:
         granule,
         int(common_cuts),
         nest.part.bundle or 1,
+        int(nest.part.inside),
         nest.splits.get(indices[0], 1),
         nest.part.fresh,
         levels,

@@ -24,6 +24,7 @@ typedef struct {
     int32_t granule;     /* The rows that one entry of the stored list stands for; 0 with no list. */
     int32_t common_cuts; /* Whether a thread has the same stretch of the matrix's rows as in the other parts. */
     int32_t bundle;      /* The rows that share each coordinate of the last level. */
+    int32_t inside;      /* Whether it takes only whole slices, whose vectors stay within the columns. */
     int32_t row_split;
     int32_t fresh; /* How many dense rows the cache is taken to hold, or 0 to list no fresh columns. */
     int32_t depth;

@@ -186,6 +186,11 @@ class Nest:
         return self.part.order.name == PIECES
 
     @cached_property
+    def within_edges(self) -> bool:
+        """Whether the packer gives the part only blocks that lie inside the sparse operand."""
+        return self.part.inside or bool(self.part.bundle)
+
+    @cached_property
     def private(self) -> bool:
         """Whether threads may meet at one output, so that each sums into a copy of its own."""
         loop = self.part.parallel

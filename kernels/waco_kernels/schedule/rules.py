@@ -296,6 +296,12 @@ def _settings(nest: Nest) -> Iterator[str]:
             yield f"rows=filled needs levels that start {nest.row}.1:U and a C or R level"
         if part.order.name or axes[2] != Axis(nest.row, INNER) or nest.splits[nest.row] > LARGEST_BLOCK:
             yield f"rows=filled needs a short {nest.row}.0 as the third level, and no order"
+    if part.inside and (
+        part.rows.name != FILLED
+        or nest.problem.order != 2
+        or part.levels[1].axis.kind not in (DIAGONAL, WINDOW)
+    ):
+        yield "inside needs rows=filled, and a matrix's diagonals or windows as the second level"
     if part.values == SHARED:
         yield from _sharing(nest)
     elif (part.values or part.ahead) and (not part.run or nest.expression.sparse_output):

@@ -21,7 +21,7 @@ LENGTH, SPREAD, NEAR, CLUSTERS, PIECES = "length", "spread", "near", "clusters",
 REPEATED, MIRRORED, CODED, SHARED = WAYS = "repeated", "mirrored", "coded", "shared"  # To store values.
 # A part's optional settings, in the order of its text.
 RULES, NUMBERS = ("rows", "order"), ("bundle", "chunk", "prefetch", "fresh", "segment", "turn")
-FLAGS = ("stream", "gather", "copy", "hoist", "ahead", "shuffle", "words", "together", "paced")
+FLAGS = ("stream", "gather", "copy", "hoist", "ahead", "shuffle", "words", "together", "paced", "inside")
 MOST_PARTS = 6
 
 _AXES = (WHOLE, OUTER, INNER, SLOT, WINDOW, DIAGONAL, MASK)
@@ -170,6 +170,7 @@ class Part(_HashedOnce):
     turn: int = 0
     shuffle: bool = False
     bundle: int = 0
+    inside: bool = False
     words: bool = False
     together: bool = False
     paced: bool = False

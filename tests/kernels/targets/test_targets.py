@@ -45,6 +45,7 @@ CHOICES = {
         "windows span=4",
         "diagonals masked=yes",
         "columns vectors=0.5 masked=yes",
+        "stencils vectors=1",
         "bundles sizes=6+3+2 stricter=-5 gather=yes long=none",
     ],
     "spmm:80": ["rows stream=yes prefetch=8"],

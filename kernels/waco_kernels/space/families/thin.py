@@ -110,9 +110,10 @@ def _bundles(frame: Frame, settings: Settings) -> Schedule:
     in_place = settings | {"unroll": "2", "order": "none", "span": "1"}
     if settings["diagonals"] != "none":
         rows = Rule(FILLED, int(settings["diagonals"]))
-        parts.append(_strip_part(frame, in_place, Axis(frame.sparse[1], DIAGONAL), rows=rows))
+        parts.append(_strip_part(frame, in_place, Axis(frame.sparse[1], DIAGONAL), rows=rows, inside=True))
     if settings["windows"] != "none":
-        parts.append(_window_part(frame, in_place, rows=Rule(FILLED, int(settings["windows"]))))
+        rows = Rule(FILLED, int(settings["windows"]))
+        parts.append(_window_part(frame, in_place, rows=rows, inside=True))
     for size in map(int, settings["sizes"].split("+")):
         rows = Rule(ALIKE, _WORTH_BUNDLING[size] + int(settings["stricter"]))
         parts.append(_slice_part(frame, settings, size * frame.vector, LANES, rows=rows, bundle=size))
@@ -147,6 +148,14 @@ def _diagonals(frame: Frame, settings: Settings) -> Schedule:
     return schedule(settings, _strip_part(frame, settings, Axis(frame.sparse[1], DIAGONAL)))
 
 
+def _stencils(frame: Frame, settings: Settings) -> Schedule:
+    """Diagonals with no tests at the edges, where sorted slices take over."""
+    rows = Rule(FILLED, int(settings["diagonals"]))
+    strips = _strip_part(frame, settings, Axis(frame.sparse[1], DIAGONAL), rows=rows, inside=True)
+    rest = settings | {"order": "spread:256", "gather": "no"}
+    return schedule(settings, strips, _slice_part(frame, rest, 2 * frame.vector, LANES))
+
+
 def _columns(frame: Frame, settings: Settings) -> Schedule:
     return schedule(settings, _strip_part(frame, settings, Axis(frame.sparse[1])))
 
@@ -174,7 +183,9 @@ def _mixed(frame: Frame, settings: Settings) -> Schedule:
         (axis, Rule(FILLED, int(settings[name]))) for name, axis in axes.items() if settings[name] != "none"
     ]
     parts = [
-        _strip_part(frame, settings, axis, rows=rows) if axis else _window_part(frame, settings, rows=rows)
+        _strip_part(frame, settings, axis, rows=rows, inside=axis.kind == DIAGONAL)
+        if axis
+        else _window_part(frame, settings, rows=rows)
         for axis, rows in filled[:2]
     ]
     return schedule(settings, *parts, *_slice_parts(frame, settings | {"order": "length:4096"}))
@@ -264,6 +275,13 @@ THIN = (
         (THREADS, BITS, knob("vectors", "1*2 2*2 4 0.5*0"), _MASKED, _UNROLL),
         _diagonals,
         ("", "vectors=2"),
+    ),
+    Family(
+        "stencils",
+        0.6,
+        (THREADS, BITS, knob("vectors", "4 2 1"), knob("diagonals", "40 60"), _UNROLL),
+        _stencils,
+        ("", "vectors=1 unroll=2"),
     ),
     Family(
         "columns",

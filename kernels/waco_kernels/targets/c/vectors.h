@@ -51,12 +51,14 @@ INLINE real across1(real value) { return value; }
 #define ITSELF(lane) lane
 #define PICKED(lane) from[offset_at(offsets, lane, sizeof *offsets)]
 
-/* Loads bound a vector picked element by element, so narrow offsets are read several to a word. */
+/* Loads bound a vector picked element by element, so offsets are read several to a word. */
 INLINE uint64_t offset_at(const void *offsets, int lane, int bytes) {
     typedef uint32_t __attribute__((may_alias, aligned(1))) word;
-    uint32_t packed = ((const word *)offsets)[lane * bytes / 4];
-    int shift = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? lane * bytes % 4 : 4 - bytes - lane * bytes % 4;
-    return packed >> 8 * shift & 0xFFFFFFFFu >> (32 - 8 * bytes);
+    typedef uint64_t __attribute__((may_alias, aligned(1))) long_word;
+    const int size = bytes == 4 ? 8 : 4, at = lane * bytes % size;
+    const int shift = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? at : size - bytes - at;
+    if (bytes == 4) return (uint32_t)(((const long_word *)offsets)[lane / 2] >> 8 * shift);
+    return ((const word *)offsets)[lane * bytes / 4] >> 8 * shift & 0xFFFFFFFFu >> (32 - 8 * bytes);
 }
 INLINE int64_t in_word(const void *from, int place, int bits) {
     typedef uint64_t __attribute__((may_alias, aligned(1))) word;

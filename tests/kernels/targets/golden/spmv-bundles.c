@@ -1,5 +1,5 @@
 /* spmv, float32, avx2
-   rows=alike:68 order=length:4096 split=i:24 levels=i.1:U,k.slot:R,i.0:U,k:S16 loops=i.1:parallel,k.slot,i.0:lanes bundle=3 | order=length:4096 split=i:16 levels=i.1:U,k.slot:R,i.0:U,k:S16 loops=i.1:parallel,k.slot,i.0:lanes */
+   rows=alike:60 order=spread:256 split=i:16 levels=i.1:U,k.slot:R,i.0:U,k:S16 loops=i.1:parallel,k.slot,i.0:lanes bundle=2 | order=spread:256 split=i:16 levels=i.1:U,k.slot:R,i.0:U,k:S16 loops=i.1:parallel,k.slot,i.0:lanes */
 
 APART int compute_part0(int64_t share,
         int64_t extent_i_1_1,
@@ -15,28 +15,21 @@ APART int compute_part0(int64_t share,
     for (int64_t i_1_1 = cuts_1[share]; i_1_1 < end_1; i_1_1++) {
         real8 sum_1 = splat8((real)0.0);
         real8 sum_2 = splat8((real)0.0);
-        real8 sum_3 = splat8((real)0.0);
         int64_t position_1 = (int64_t)pointers1_1[i_1_1];
         int64_t end_2 = (int64_t)pointers1_1[i_1_1 + 1];
         for (; position_1 < end_2; position_1++) {
-            sum_1 += load8(values_1 + position_1 * 24) * pick8_16(x_1, coordinates3_1 + position_1 * 8);
-            sum_2 += load8(values_1 + position_1 * 24 + 8) * pick8_16(x_1, coordinates3_1 + position_1 * 8);
-            sum_3 += load8(values_1 + position_1 * 24 + 16) * pick8_16(x_1, coordinates3_1 + position_1 * 8);
+            sum_1 += load8(values_1 + position_1 * 16) * pick8_16(x_1, coordinates3_1 + position_1 * 8);
+            sum_2 += load8(values_1 + position_1 * 16 + 8) * pick8_16(x_1, coordinates3_1 + position_1 * 8);
         }
         probe_1 += sum_1 * (real)0.0;
         #pragma GCC unroll 16
         for (int64_t lane_1 = 0; lane_1 < 8; lane_1++) {
-            out_1[(int64_t)rows_1[i_1_1 * 24 + lane_1]] = sum_1[lane_1];
+            out_1[(int64_t)rows_1[i_1_1 * 16 + lane_1]] = sum_1[lane_1];
         }
         probe_1 += sum_2 * (real)0.0;
         #pragma GCC unroll 16
         for (int64_t lane_2 = 0; lane_2 < 8; lane_2++) {
-            out_1[(int64_t)rows_1[i_1_1 * 24 + 8 + lane_2]] = sum_2[lane_2];
-        }
-        probe_1 += sum_3 * (real)0.0;
-        #pragma GCC unroll 16
-        for (int64_t lane_3 = 0; lane_3 < 8; lane_3++) {
-            out_1[(int64_t)rows_1[i_1_1 * 24 + 16 + lane_3]] = sum_3[lane_3];
+            out_1[(int64_t)rows_1[i_1_1 * 16 + 8 + lane_2]] = sum_2[lane_2];
         }
     }
     return across8(probe_1) != (real)0.0;
