@@ -11,6 +11,7 @@ import numpy as np
 
 from waco_baselines.common import variants
 from waco_baselines.method import Method, Prepared
+from waco_kernels.notation.orders import column_major, row_major
 from waco_kernels.notation.problem import Problem
 from waco_kernels.notation.tree import Access, Total
 from waco_kernels.phases import Phases
@@ -65,7 +66,8 @@ def relaid(method: Method, problem: Problem) -> Method | None:
 def _ways(method: Method, problem: Problem) -> dict[str, Problem]:
     """What the method would be given, with a matrix that is already transposed where it must be."""
     if (layout := Layout.of(problem)) is None:
-        return {}
+        twin = row_major(problem)
+        return {COPIED: twin} if method.peer and twin != problem and method.supports(twin) else {}
     dtype, width = problem.dtype, problem.width
     spmv = Problem.create("spmv", 2, dtype, None)
     plain = spmv if width is None else Problem.create("spmm", 2, dtype, width)
@@ -104,15 +106,14 @@ class _Relaid:
 
     def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
         layout, phases, matrix = Layout.of(problem), Phases(), sparse
-        assert layout
-        if layout.transposed:
+        if layout and layout.transposed:
             with phases("pack"):
                 matrix = Sparse.from_scipy(sparse.to_scipy().T, target.threads, target.openmp)
         made = {}
         for way, given in _ways(self.inner, problem).items():
             prepared = self.inner.prepare(matrix, given, target)
             if way == COPIED:
-                prepared = replace(prepared, call=_copying(prepared.call, layout, given, matrix))
+                prepared = replace(prepared, call=_copying(prepared.call, problem, sparse))
             elif way == BY_COLUMN:
                 prepared = replace(prepared, call=_by_column(prepared.call))
             made[way] = prepared
@@ -133,28 +134,25 @@ def _by_column(product: Callable[..., object]) -> Callable[..., None]:
     return call
 
 
-def _copying(
-    product: Callable[..., object], layout: Layout, plain: Problem, matrix: Sparse
-) -> Callable[..., None]:
+def _copying(product: Callable[..., object], problem: Problem, sparse: Sparse) -> Callable[..., None]:
     """Through row-major arrays that are kept between calls."""
-    [shape] = plain.operand_shapes(matrix.shape)
-    rows = aligned_empty(shape, plain.dtype) if layout.operand_by_columns else None
-    result = aligned_empty(plain.output_shape(matrix), plain.dtype) if layout.output_by_columns else None
+    turned, twin = column_major(problem.expression), row_major(problem)
+    named = zip(problem.expression.operands, twin.operand_shapes(sparse.shape), strict=True)
+    copies = [aligned_empty(shape, twin.dtype) if name in turned.operands else None for name, shape in named]
+    result = aligned_empty(twin.output_shape(sparse), twin.dtype) if turned.output else None
     if result is not None:
         result.fill(0)  # For a product that reads its output.
 
-    def call(operand: np.ndarray, *, out: np.ndarray) -> None:
-        if rows is not None:
-            _copy(operand.T, rows)
-        product(operand if rows is None else rows, out=out if result is None else result)
+    def call(*operands: np.ndarray, out: np.ndarray) -> None:
+        rows = list(operands)
+        for place, copy in enumerate(copies):
+            if copy is not None:
+                copy[...], rows[place] = operands[place].T, copy
+        product(*rows, out=out if result is None else result)
         if result is not None:
-            _copy(result, out.T)
+            # In bands that stay in the cache, this is up to three times as fast as one copy.
+            step = max(64, _BAND_ELEMENTS // max(1, result.shape[1]))
+            for start in range(0, len(result), step):
+                out[:, start : start + step] = result[start : start + step].T
 
     return call
-
-
-def _copy(source: np.ndarray, destination: np.ndarray) -> None:
-    """In bands of rows that stay in the cache, which NumPy's own copy of a transpose doesn't."""
-    step = max(64, _BAND_ELEMENTS // max(1, source.shape[1]))
-    for start in range(0, len(source), step):
-        destination[start : start + step] = source[start : start + step]

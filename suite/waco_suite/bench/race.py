@@ -151,8 +151,11 @@ class Race:
             self._prepare(name, load())
         if prepared := self._prepared.get(name):
             with self._blaming(name, "checking its first call"), instruments.ImportClock() as imports:
-                seconds = self._verifier.check(prepared.call, reads_output=prepared.reads_output)
-                self._first_calls[name] = seconds - imports.seconds
+                with compilations() as compiled:
+                    seconds = self._verifier.check(prepared.call, reads_output=prepared.reads_output)
+                compiling = instruments.covered_seconds(compiled)
+                self._first_calls[name] = seconds - imports.seconds - compiling
+                self._update(name, compile_seconds=(self._results[name].compile_seconds or 0.0) + compiling)
             threads_obtained(self._case.threads)
             if _threads() > before:
                 self._pooled.add(name)

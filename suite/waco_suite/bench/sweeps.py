@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import product
 
 from waco_kernels.errors import InputError
+from waco_suite.store.paths import without_paths
 
 Value = int | float | str
 Parameters = Mapping[str, Value]
@@ -46,6 +47,8 @@ def read_sweeps(lists: Mapping[str, Sequence[Value]], methods: Sequence[str], ow
         if (count := math.prod(map(len, grid.values()))) > MOST_POINTS:
             raise InputError(f"the sweep of {method} has {count:,} points, and may have {MOST_POINTS}")
         for name in points(method, grid):
+            if without_paths(name) != name:
+                raise InputError(f"a run holds no absolute path, so sweep {method} over relative ones")
             if not name.isprintable() or len(name.encode()) > _LONGEST_NAME:
                 raise InputError(
                     f"a point's name is up to {_LONGEST_NAME} bytes of printable text, not {name!r}"

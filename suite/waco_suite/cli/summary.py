@@ -9,7 +9,7 @@ from typing import Any
 from rich.console import Console
 
 from waco_kernels.errors import InputError
-from waco_suite.analysis.cases import BEST_PEER
+from waco_suite.analysis.cases import BEST_PEER, CaseResults
 from waco_suite.analysis.results import caveats, unsteady_times
 from waco_suite.analysis.speedups import Focus, Speedup, focus_on, speedup, speedups
 from waco_suite.cli.terminal import print_table
@@ -72,12 +72,12 @@ def _record(folder: Path, focus: Focus) -> dict[str, Any]:
 
 
 def _print_speedups(focus: Focus) -> None:
-    frame = focus.frame
-    if not (leading := focus.headline()):
-        if frame.ok.any():
-            medians = frame[frame.ok].groupby(["case", "method"], sort=False).seconds.median()
-            times = [(*key, units.duration(seconds)) for key, seconds in medians.items()]
-            print_table("Median over the patterns", ("operation", "method", "one call"), times)
+    frame, leading = focus.frame, _headline(focus)
+    if len(alone := frame[frame.ok & ~frame["case"].isin([case.name for case, _ in leading])]):
+        medians = alone.groupby(["case", "method"], sort=False).seconds.median()
+        times = [(*key, units.duration(seconds)) for key, seconds in medians.items()]
+        print_table("Median over the patterns", ("operation", "method", "one call"), times)
+    if not leading:
         return
     over = "the best peer of each pattern" if focus.reference == BEST_PEER else focus.reference
     rows: list[tuple[str, ...]] = []
@@ -92,6 +92,16 @@ def _print_speedups(focus: Focus) -> None:
         rows = [(other, *map(_speedup_text, row)) for other, row in found.items() if any(row)]
         title = f"Speedup of {focus.subject} over each method (and the patterns in common)"
         print_table(title, ("over", *(case.label for case in batch)), rows)
+
+
+def _headline(focus: Focus) -> list[tuple[CaseResults, Speedup]]:
+    """With every point of a subject that was swept."""
+    methods = focus.run.header["methods"]
+    points = [name for name in methods if methods[name]["base"] == methods[focus.subject]["base"]]
+    if len(points) == 1 or focus.frame.peer.all():
+        return focus.headline()
+    pairs = ((case, name) for case in focus.cases for name in points if name != focus.reference)
+    return [(case, found) for case, name in pairs if (found := speedup(case, name, focus.reference))]
 
 
 def _speedup_text(found: Speedup | None) -> str:

@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
@@ -19,8 +20,10 @@ from waco_kernels.tensor.sparse import Sparse
 from waco_suite.bench.run import Benchmark
 from waco_suite.cli import app
 from waco_suite.corpus.orderings import renumber
+from waco_suite.corpus.sources import resolve
 from waco_suite.experiment.file import load_experiment, store_experiment
 from waco_suite.experiment.plan import Plan
+from waco_suite.workers.executor import inline_source
 
 ROOT = Path(__file__).parents[3]
 MANUAL = (ROOT / "docs" / "benchmarking.md").read_text().partition("## Experiments")[2]
@@ -50,6 +53,7 @@ def plan(config=None, **options):
 def test_the_manual_s_sweep_is_stored_drawn_and_repeated():
     ended = CliRunner().invoke(app, [*shlex.split(COMMAND)[1:], "--threads", "1"], catch_exceptions=False)
     assert ended.exit_code == 0 and "bands[rows=512]" in Path("reports/bands/index.html").read_text()
+    assert "bands[rows=512]" in ended.stdout.partition("over each method")[0]
     run = waco_suite.load_run("results/bands")
     results = run.results.set_index(["method", "width"])
     assert set(results.status) == {"ok"} and len(results) == 6
@@ -59,6 +63,9 @@ def test_the_manual_s_sweep_is_stored_drawn_and_repeated():
     found = run.speedups().set_index(["method", "over", "width"]).loc["bands[rows=64]", "scipy", 32]
     ratios = results.loc["scipy", 32][["seconds", "read_seconds"]] / results.loc["bands[rows=64]", 32]
     assert (found["mean"], found.read_mean) == pytest.approx((ratios.seconds, ratios.read_seconds))
+
+    exec(PROGRAM, names := {})
+    assert len(names["run"].results) == 6 and waco_suite.load_run("results/python").results.gflops.all()
 
     Path("mine.toml").write_text(CONFIG)
     for again in (plan("results/bands/experiment.toml"), plan("mine.toml", methods="scipy", threads=1)):
@@ -89,8 +96,12 @@ def test_the_manual_s_operation_and_orderings_from_python():
         waco_suite.bench(config="run/experiment.toml", out="run", resume=True)
 
 
-def test_a_run_of_the_release_as_frames():
-    run = waco_suite.load_run(ROOT / "tests" / "stored" / "v1" / "run")
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_run_as_frames(version):
+    run = waco_suite.load_run(ROOT / "tests" / "stored" / f"v{version}" / "run")
+    stored = pd.read_parquet(run.folder / "results.parquet").drop(columns=["phases", "notes"])
+    pd.testing.assert_frame_equal(run.results[stored.columns], stored)
+    assert run.header["version"] == version
     assert len(run.matrices) and len(run.samples) and run.results.compile_seconds.isna().all()
     assert (run.speedups()["mean"] > 0).all() and run.speedups().read_mean.isna().all()
 
@@ -107,6 +118,11 @@ def test_a_run_s_file_finds_far_paths_and_does_not_show_them(monkeypatch, tmp_pa
     read = load_experiment(Path("run/experiment.toml"), {"seed": 3})
     assert read.sources == (str(tmp_path.resolve() / "matrices"), "demo") and read.seed == 3
     assert (read.method_file, read.cc) == ((far,), given["cc"])
+
+
+def test_a_file_s_values_travel_to_a_cluster():
+    carried = inline_source(*resolve(["matrices"]), timeout=60, values=True)
+    assert (carried.load().to_scipy() != PATH).nnz == 0
 
 
 def test_a_macro_is_swept():
@@ -140,6 +156,7 @@ def test_a_tuner_s_trials_are_swept():
         ("sweep.mkl.side = [2]", "must start with one of the methods"),
         ("sweep.scipy.side = [2]", "scipy has no parameter side"),
         ("sweep.bands.row = [2]", "unexpected keyword argument 'row'"),
+        ("sweep.bands.rows = ['/data/mine/rows']", "no absolute path"),
         ("sweep.bands.rows = []", "one list of values"),
         ("sweep.scaled.BLOCK = [2]", "doesn't use the macro BLOCK"),
         ("sweep.fixed.SCALE = [2]", "defines SCALE itself"),

@@ -115,6 +115,12 @@ def test_peers_take_the_caller_s_layout(op):
     assert failures(race(WIDE, op, installed("scipy", "mkl", "fixed-csr"))) == {}
 
 
+def test_peers_copy_a_transposed_operand_of_sddmm():
+    assert (
+        failures(race(WIDE, "D[i,j] = A[i,j] * B[i,k] * C[k,j]:3", installed("graphblas", "fixed-csr"))) == {}
+    )
+
+
 @pytest.mark.parametrize("way", [NATIVE, COPIED, BY_COLUMN])
 def test_each_way_to_a_column_major_product(way, monkeypatch):
     monkeypatch.setattr(variants, "fastest", lambda calls, *_: way if way in calls else next(iter(calls)))
