@@ -38,7 +38,7 @@ def by_vector(scope: Scope, points: list[Point]) -> list[Point]:
 def viewed_rows(scope: Scope, index: str, points: list[Point], wanted: Iterable[Wanted]) -> Iterator[None]:
     """Find where each dense row starts, before a loop over the blocks of `index` that reads or fetches it."""
     nest = scope.nest
-    uses = [*(Wanted(point, set(nest.expression.sparse.indices) - point.loose) for point in points), *wanted]
+    uses = [*(Wanted(point, set(nest.expression.sparse.indices)) for point in points), *wanted]
     innermost = nest.part.loops[-2].axis == Axis(index, OUTER)
     for access in row_reads(nest) if nest.part.together and innermost else ():
         rows, along = access.indices
@@ -47,7 +47,8 @@ def viewed_rows(scope: Scope, index: str, points: list[Point], wanted: Iterable[
                 continue
             if (key := (access, row := scope.coordinate(point, rows))) not in scope.views:
                 turned = scope.turned.get(access, Turned(scope.operand(access.name), 0, in_block=False))
-                start = turned.buffer.at((row.base - turned.first) * scope.size(index))
+                safe = Binary(Operator.CLAMP, row.base, scope.size(rows)) if rows in point.loose else row.base
+                start = turned.buffer.at((safe - turned.first) * scope.size(index))
                 scope.views[key] = scope.code.view("row", start)
     yield
     scope.views.clear()

@@ -109,10 +109,11 @@ def is_paced(nest: Nest) -> bool:
 
 
 def next_row(scope: Scope, point: Point, turn: Variable | None) -> Wanted:
-    """The row after this one, or else the next tile's rows in turn."""
+    """A row soon after this one, or else the next tile's rows in turn."""
     nest, row = scope.nest, Axis(scope.nest.row)
     if row in point.axes:
-        return Wanted(point.bind(row, Number(point.axes[row].base + 1)), {row.index})
+        ahead = point.axes[row].base + (2 if nest.row_granule else 1)  # A listed row has no head start.
+        return Wanted(point.bind(row, Number(ahead)), {row.index})
     if turn is None:
         return Wanted(point, set())
     scope.code.add(Assign(turn, 1, Operator.ADD))

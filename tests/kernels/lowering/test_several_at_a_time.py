@@ -21,6 +21,7 @@ def patterns(order):
     """With rows and fibres of every length up to a few steps, and a tensor's row that threads share."""
     found = masks(order)
     found["rising"] = np.tri(15, dtype=bool)[(slice(None), None)[: order - 1]]
+    found["full"] = np.ones((11, 5, 6)[:order], bool)  # Its last slice is padded with a row that isn't there.
     if order == 3:
         found["long row"] = np.random.default_rng(0).random((3, 40, 150)) < [[[0.01]], [[0.8]], [[0.1]]]
     return found
@@ -32,6 +33,7 @@ def patterns(order):
         ("sddmm:70", "float32", "microtiles", "prefetch=3"),
         ("sddmm:32", "float64", "microtiles", "height=2 order=near:8 prefetch=8"),
         ("sddmm:8", "float32", "microtiles", "height=3 columns=2"),
+        ("sddmm:67", "float32", "microblocks", "height=6 prefetch=3"),
         ("sddmm:19", "float32", "microbands", "band=16"),
         ("mttkrp:16", "float32", "lists", "together=yes bits=32"),
         ("mttkrp:11", "float32", "slices", "long=32"),

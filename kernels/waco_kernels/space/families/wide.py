@@ -206,7 +206,7 @@ def wide_families(frame: Frame) -> tuple[Family, ...]:
     foreseen = _FORESEEN if products and len(frame.dense) == 1 else prefetch
     rows = (*common, foreseen, *row_knobs(frame)[1:])
     fast = "unroll=4" if dots else "stream=yes"
-    favourites = (
+    favourites: tuple[str, ...] = (
         "",
         fast,
         f"{fast} prefetch=3",

@@ -145,8 +145,8 @@ class Printer:
             case Assign(variable, value, operator):
                 joined = Binary(operator, variable, value) if operator else value
                 return f"{variable.name} = {self._value(joined)}"
-            case View(buffer, start):
-                return f"const real *{buffer.name} = {self._call('view', start)}"
+            case View(buffer, address):
+                return f"const real *{buffer.name} = {self._call('view', address)}"
             case Carve(buffer, scratch, offset):
                 start = f"({self._element(buffer.element)} *)({self._address(scratch)})"
                 return f"{self._declared(buffer)} = {self._plus(start, offset)}"
