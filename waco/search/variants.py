@@ -27,17 +27,18 @@ def with_variants(
         return fresh
     ways, variants = [way for way in objective.pools if way in (REPEATED, MIRRORED)], []
     far = objective.footprints[leaders[0]].bytes > _FAR
-    shrunk = {}
-    for way in (way for way in objective.pools if way in (REPEATED, CODED)):
-        twins = [twin for one in leaders if (twin := pooled(one, way)) != one and usable(twin)]
-        if twins and objective.is_shrunk(twins[0]):
-            shrunk[way] = twins
-        elif way == REPEATED:
+
+    def twins(way: str) -> list[Schedule]:
+        found = [twin for one in leaders if (twin := pooled(one, way)) != one and usable(twin)]
+        return found if found and objective.is_shrunk(found[0]) else []
+
+    if REPEATED in ways:
+        if variants := twins(REPEATED):
+            fresh = [twin if usable(twin := pooled(one, REPEATED)) else one for one in fresh]
+        else:
             ways.remove(REPEATED)
-    if shrunk:
-        way = min(shrunk, key=lambda way: objective.footprints[shrunk[way][0]].bytes)
-        variants += shrunk[way]
-        fresh = [twin if usable(twin := pooled(one, way)) else one for one in fresh]
+    if CODED in objective.pools:
+        variants += twins(CODED)[:1]
     if ways and (long := _long_diagonals(space, objective, ways[0])) and usable(long):
         if ways[0] == MIRRORED and objective.is_sampled:  # A sample lacks the mirror images of its rows.
             objective.challenger = long

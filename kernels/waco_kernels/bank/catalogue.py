@@ -17,7 +17,7 @@ from waco_kernels.lowering.generality import MANY_WIDTHS, ONE_WIDTH, Generality
 from waco_kernels.notation.expression import Expression
 from waco_kernels.notation.problem import OPERATIONS, Problem
 from waco_kernels.schedule.nest import Nest, nests
-from waco_kernels.schedule.value import CODED, MIRRORED, REPEATED, Schedule
+from waco_kernels.schedule.value import CODED, LONG, MIRRORED, REPEATED, Schedule
 from waco_kernels.space.choices import as_choice, choices_of, read_settings
 from waco_kernels.space.families.variants import pooled, prefetching, sharing
 from waco_kernels.space.knobs import Choice
@@ -115,7 +115,9 @@ class Entry(NamedTuple):
 
 def variants_of(schedule: Schedule) -> list[Schedule]:
     """All that the tuner may make of it."""
-    found = [pooled(schedule, REPEATED), pooled(schedule, CODED), prefetching(schedule)]
+    found = [pooled(schedule, REPEATED), prefetching(schedule)]
+    # Decoding doubles the code, and mixtures gain least from it.
+    found += [pooled(schedule, CODED)] * (schedule.parts[0].rows.name in ("", LONG))
     return found + [prefetching(pooled(schedule, MIRRORED))] * (len(schedule.parts) == 1)
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial, reduce
 
+from waco_kernels.ir.arguments import Field
 from waco_kernels.ir.program import Function, Let, Program, Stage, Step
 from waco_kernels.ir.types import Scalar, Type
-from waco_kernels.ir.values import SELECTIONS, SUM, Binary, Operator, across, real, unequal
+from waco_kernels.ir.values import SELECTIONS, SUM, Binary, Operator, across, less, real, unequal
 from waco_kernels.lowering import finishing, turning
 from waco_kernels.lowering.generality import SPECIFIC, Generality
 from waco_kernels.lowering.loops import lower_loops
@@ -13,7 +14,7 @@ from waco_kernels.lowering.ranges import hand_out
 from waco_kernels.lowering.scope import Arithmetic, Scope
 from waco_kernels.lowering.sharing import lower_shared
 from waco_kernels.schedule.nest import Nest
-from waco_kernels.schedule.value import SHARED
+from waco_kernels.schedule.value import CODED, SHARED
 
 
 def lower(
@@ -54,7 +55,21 @@ def _compute(scope: Scope) -> None:
     turning.open_shared(scope)
     if scope.nest.private:
         finishing.open_private_copy(scope)
-    (lower_shared if scope.nest.part.values == SHARED else lower_loops)(scope)
+    if scope.nest.part.values == SHARED:
+        lower_shared(scope)
+    elif scope.nest.part.values == CODED:
+        _lower_coded(scope)
+    else:
+        lower_loops(scope)
+
+
+def _lower_coded(scope: Scope) -> None:
+    """The same loops twice. In the first, the compiler knows that the table fits one vector."""
+    with scope.code.when(less(scope.number(Field.DISTINCT), scope.vector + 1)):
+        lower_loops(scope)
+        loops = scope.code.statements
+    with scope.code.otherwise():
+        scope.code.statements += loops
 
 
 def _function(scope: Scope, emit: Callable[[Scope], None]) -> Function:

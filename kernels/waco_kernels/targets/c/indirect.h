@@ -37,8 +37,8 @@ INLINE vector window(const real *from, int64_t start, int64_t size, const uint8_
 /* Values by their codes, from a table in registers where it fits. Stored arrays end in spare zeros. */
 INLINE vector decode(const real *table, const uint8_t *codes, int64_t position, int64_t distinct) {
 #ifdef HAS_PERMUTE
-    if (LIKELY(distinct <= LANES)) return permute(load(table), widen_8(codes + position));
-    if (distinct <= 2 * LANES) return permute_pair(load(table), load(table + LANES), widen_8(codes + position));
+    if (distinct <= LANES) return permute(load(table), widen_8(codes + position));
+    if (LIKELY(distinct <= 2 * LANES)) return permute_pair(load(table), load(table + LANES), widen_8(codes + position));
 #endif
     return distinct <= 256 ? pick_8(table, codes + position) : load(table + position);
 }
