@@ -28,17 +28,17 @@ def with_variants(
     ways, variants = [way for way in objective.pools if way in (REPEATED, MIRRORED)], []
     far = objective.footprints[leaders[0]].bytes > _FAR
 
-    def twins(way: str) -> list[Schedule]:
-        found = [twin for one in leaders if (twin := pooled(one, way)) != one and usable(twin)]
+    def twins(way: str, among: list[Schedule]) -> list[Schedule]:
+        found = [twin for one in among if (twin := pooled(one, way)) != one and usable(twin)]
         return found if found and objective.is_shrunk(found[0]) else []
 
     if REPEATED in ways:
-        if variants := twins(REPEATED):
+        if variants := twins(REPEATED, leaders):
             fresh = [twin if usable(twin := pooled(one, REPEATED)) else one for one in fresh]
         else:
             ways.remove(REPEATED)
     if CODED in objective.pools:
-        variants += twins(CODED)[:1]
+        variants += twins(CODED, objective.ranking())[:1]  # Not every layout is banked with codes.
     if ways and (long := _long_diagonals(space, objective, ways[0])) and usable(long):
         if ways[0] == MIRRORED and objective.is_sampled:  # A sample lacks the mirror images of its rows.
             objective.challenger = long

@@ -8,7 +8,7 @@ import scipy.sparse
 from cases import assert_close
 
 import waco
-from waco.search import variants
+from waco.search import tuner, variants
 from waco.search.survey import survey
 from waco_kernels.measure import objective, sampling
 from waco_kernels.measure.operands import valued
@@ -46,6 +46,7 @@ def fewest_bytes_win(monkeypatch, tmp_path):
         return bind(code, schedule, parts, packed, target)
 
     monkeypatch.setenv("WACO_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(tuner, "at_hand", lambda *_: True)  # Whichever variants the bank has.
     monkeypatch.setattr(variants, "_SHARING_ROWS", 4)
     monkeypatch.setattr(objective, "bind", noted)
     monkeypatch.setattr(

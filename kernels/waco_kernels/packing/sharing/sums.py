@@ -27,7 +27,7 @@ def share(nest: Nest, packed: Mapping[Argument, Any], team: Team, known: dict[An
     def find(values: np.ndarray | None) -> Arrays:
         if (found := _packer.share(team, pointers, columns, values, *sizes)) is None:
             raise InputError("a row is too long for values=shared")
-        types = (np.int64, np.int64, np.int32, np.uint8, f"u{sizes[-1]}", np.int32, nest.problem.dtype)
+        types = ("i8", "i8", "i4", "u1", f"u{sizes[-1]}", "i4", nest.problem.dtype.name)
         names = (*map(of_sums, SUM_ARRAYS), _VALUES)
         arrays = [_stored(np.frombuffer(*each)) for each in zip(found[1], types, strict=True)]
         return {of_sums("room"): found[0], **dict(zip(names, arrays, strict=True))}
