@@ -260,7 +260,13 @@ THIN = (
             knob("order", "spread:256*3 spread:2048 length:1024 length:256"),
         ),
         _bundles,
-        ("", "sizes=4+2 long=512", "sizes=2 stricter=10 long=512", "sizes=2 diagonals=60 windows=60"),
+        (
+            "",
+            "sizes=4+2 long=512",
+            "sizes=3+2 long=512 order=spread:2048",
+            "sizes=2 stricter=10 long=512",
+            "sizes=2 diagonals=60 windows=60",
+        ),
     ),
     Family(
         "windows",
