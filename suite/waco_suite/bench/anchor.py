@@ -37,7 +37,10 @@ class Anchor:
         columns, rows = (sparse.indices[0][: pointers[-1]] % _MOST).astype(np.int32), len(pointers) - 1
         dense = [np.ones(length, np.float32) for length in (len(columns), min(sparse.shape[1], _MOST), rows)]
         # The launcher asks for a problem, whose operands the kernel ignores.
-        unused = Problem.parse("spmv", "float32"), Sparse.from_coordinates((1, 1), ([0], [0]), np.ones(1))
+        unused = (
+            Problem.parse("spmv", "float32"),
+            Sparse.from_coordinates((1, 1), [np.zeros(1, np.int64)] * 2, np.ones(1)),
+        )
         for team in dict.fromkeys((target.threads, 1)):
             repeats = math.ceil(team * _LEAST_WORK / max(100, len(columns) + rows))
             arguments = [pointers, columns, *dense, rows, repeats]

@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import site
 import subprocess
 import sysconfig
@@ -16,8 +15,10 @@ from pathlib import Path
 from waco_baselines.own.libraries import file_hash
 from waco_kernels.errors import InputError
 from waco_suite.store.provenance import outside_git
+from waco_suite.workers.supervisor import GUARD
 
 _TAIL_LINES = 20
+_BEGAN, _ENDED = "began", "ended"
 _TOOLS = ("cc", "c++", "cmake")
 _SETTINGS = re.compile(r"(CC|CXX|FC|\w*FLAGS|CMAKE_\w+|CPATH|(LD_)?LIBRARY_PATH|PKG_CONFIG_PATH|PATH)")
 _COMPLAINT = re.compile(r"\berror\b[: ]|undefined reference|not found|\*\*\*", re.IGNORECASE)
@@ -57,23 +58,37 @@ class Build:
         inherited = _make_environment(python)
         search_path = f"{python / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
         variables = outside_git() | {"PATH": search_path, "VIRTUAL_ENV": str(python), "PWD": str(tree)}
-        with log.open("wb") as output:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            shell = ("/bin/sh", "-c", self.command)
-            process = subprocess.Popen(shell, cwd=tree, env=variables, process_group=0, **streams)  # type: ignore[call-overload]
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            try:
+        tree.with_name(_BEGAN).touch()
+        # Leaving the block closes the guard's input, and it ends all that the build has started.
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(GUARD, stdin=subprocess.PIPE, process_group=0) as guard,
+        ):
+            process = subprocess.Popen(
+                ("/bin/sh", "-c", self.command),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd=tree,
+                env=variables,
+                process_group=guard.pid,
+            )
+            with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(self.timeout)
-            finally:
-                if late := process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-                    process.wait()
-        if process.returncode:
+            late = process.returncode is None
+        tree.with_name(_ENDED).touch()
+        if process.wait():
             text = log.read_text(errors="replace").replace(f"{tree}{os.sep}", "")
             failure = BuildFailure.from_log(what, text, f"--build exited with status {process.returncode}")
             message = f"{what} does not build within the --timeout of {self.timeout:g} s" if late else failure
             raise BuildFailure(str(message), f"{failure.tail}\n(The whole log is {log})".lstrip())
         inherited.unlink(missing_ok=True)
+
+
+def written_by_build(tree: Path, path: Path) -> bool:
+    """By its time, which is all that tells of a file that the build put elsewhere."""
+    began, ended = (tree.with_name(name) for name in (_BEGAN, _ENDED))
+    return ended.exists() and began.stat().st_mtime_ns < path.stat().st_mtime_ns <= ended.stat().st_mtime_ns
 
 
 def installed_packages(tree: Path) -> Path:

@@ -145,7 +145,7 @@ def _call_pair(subject: Subject, old: Row, new: Row, rounds: Sequence[Rounds], a
     if not anchored:
         return pair
     threads = old["method_threads"] if old["method_threads"] == new["method_threads"] else None
-    machine, doubt = machine_change(*rounds, threads)
+    machine, doubt = machine_change(rounds[0], rounds[1], threads)
     return replace(pair, machine=machine, doubt=doubt)
 
 

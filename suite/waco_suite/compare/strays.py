@@ -15,6 +15,7 @@ from waco_baselines.own.dependencies import linked_files
 from waco_baselines.own.libraries import SHARED
 from waco_kernels.errors import InputError
 from waco_kernels.runtime.cache import cache_folder
+from waco_suite.compare.building import written_by_build
 
 # How a build file names a library that it makes.
 _DECLARATIONS = {
@@ -66,7 +67,8 @@ class OwnLibraries:
     def _is_stray(self, path: Path) -> bool:
         if path.is_relative_to(self.tree.parent):
             return False
-        return _library_name(path) in self.names or (not self.has_built and self._is_at_work(path))
+        is_made = _library_name(path) in self.names or written_by_build(self.tree, path)
+        return is_made or (not self.has_built and self._is_at_work(path))
 
     def _has_its_own(self, path: Path) -> bool:
         return self._is_at_work(path) and (self.tree / path.relative_to(self.working_tree)).exists()

@@ -41,7 +41,9 @@ class Survey:
         self, line: Sequence[Revision], plan: Plan, stored: StoredHistory, progress: Progress
     ) -> None:
         self._line, self._plan, self._stored, self._progress = line, plan, stored, progress
-        self._commits, self._times, self._failures = map(stored.content.get, ("commits", "times", "failures"))
+        self._commits, self._times, self._failures = (
+            stored.content[part] for part in ("commits", "times", "failures")
+        )
 
     def run(self) -> None:
         for part in batches(self._line, _MOST_AT_ONCE):

@@ -27,7 +27,7 @@ Job = Callable[["Channel"], object]
 _START_SECONDS = 60.0
 # The guard ends its process group, the worker and any compiler, when its input closes. That also
 # happens when this process is killed outright, and needs no help from a worker that is stuck in C.
-_GUARD = ("/bin/sh", "-c", "read line; kill -s KILL 0")
+GUARD = ("/bin/sh", "-c", "read line; kill -s KILL 0")
 
 
 def write_step(descriptor: int, label: str, allowance: float = 0.0) -> None:
@@ -95,7 +95,7 @@ class Worker:
             self._steps = held.enter_context(tempfile.TemporaryFile()).fileno()
             self._output = held.enter_context(tempfile.TemporaryFile())
             write_step(self._steps, "", _START_SECONDS)
-            self._guard = held.enter_context(subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0))
+            self._guard = held.enter_context(subprocess.Popen(GUARD, stdin=subprocess.PIPE, process_group=0))
             descriptors = (theirs.fileno(), self._steps)
             self._process = subprocess.Popen(
                 [sys.executable, "-P", program, *map(str, descriptors)],

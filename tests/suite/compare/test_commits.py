@@ -260,5 +260,8 @@ def test_the_example_runs_on_its_own_library_and_on_no_other(tmp_path):
         (home / "shared.cpp").write_text(f"// waco-flags: {flags}\n")
         with pytest.raises(InputError, match="outside that revision's tree"):
             libraries("shared.cpp")
+    (home / "shared.cpp").write_text(f"// waco-flags: -L{tmp_path} -lrenamed\n")
+    with pytest.raises(InputError, match=r"uses .*librenamed\.so"):
+        libraries("shared.cpp", f"cc -shared -x c /dev/null -o {tmp_path}/librenamed.so")
     with pytest.raises(InputError, match="the command that makes it with --build"):
         libraries("build/libminisparse.so")
