@@ -14,7 +14,7 @@ from waco_kernels.schedule.text import read
 
 PIECES = (
     "order=pieces:10 split=i:4,j:8,k:7 levels=k.1:U,i.1:C16,k.slot:R,i.0:U,k.0:S8 "
-    "loops=j.1:parallel,k.1,i.1,k.slot:unrolled2,i.0:unrolled,j.0:lanes copy shuffle"
+    "loops=j.1:parallel,k.1,i.1,k.slot:unrolled2,i.0:unrolled,j.0:lanes copy shuffle words"
 )
 SPMM = Problem.parse("spmm:21")
 

@@ -137,6 +137,7 @@ def _pieces(frame: Frame, settings: Settings) -> Schedule:
         stream=settings["stream"] == "yes",
         copy=True,
         shuffle=settings["shuffle"] == "yes",
+        words=settings["words"] == "yes",
     )
     return schedule(settings, part)
 
@@ -148,7 +149,8 @@ _PIECES = Family(
         THREADS,
         knob("height", "2*3 4"),
         knob("block", "32*2 24 40 256"),
-        knob("unroll", "2*2 1"),
+        knob("unroll", "2*2 1 4"),
+        knob("words", "yes*3 no"),
         knob("stream", "no*3 yes"),
         knob("shuffle", "yes*3 no"),
     ),

@@ -1,5 +1,5 @@
 /* spmm:20, float32, avx2
-   order=pieces:4096 split=i:2,j:16,k:512 levels=k.1:U,i.1:C16,k.slot:R,i.0:U,k.0:S8 loops=j.1:parallel,k.1,i.1,k.slot,i.0:unrolled,j.0:lanes copy shuffle */
+   order=pieces:4096 split=i:2,j:16,k:512 levels=k.1:U,i.1:C16,k.slot:R,i.0:U,k.0:S8 loops=j.1:parallel,k.1,i.1,k.slot,i.0:unrolled,j.0:lanes copy shuffle words */
 
 APART int compute_part0(int64_t share,
         int64_t shares_1,
@@ -47,10 +47,10 @@ APART int compute_part0(int64_t share,
                     int64_t end_4 = (int64_t)pointers2_1[position_1 + 1];
                     for (; position_2 < end_4; position_2++) {
                         real8 group_1 = group(values_1 + position_2 * 2);
-                        sum_1 += shuffle8(group_1, 0) * load8(block_1 + (int64_t)coordinates4_1[position_2 * 2] * 16);
-                        sum_2 += shuffle8(group_1, 0) * load8(block_1 + (int64_t)coordinates4_1[position_2 * 2] * 16 + 8);
-                        sum_3 += shuffle8(group_1, 1) * load8(block_1 + (int64_t)coordinates4_1[position_2 * 2 + 1] * 16);
-                        sum_4 += shuffle8(group_1, 1) * load8(block_1 + (int64_t)coordinates4_1[position_2 * 2 + 1] * 16 + 8);
+                        sum_1 += shuffle8(group_1, 0) * load8(block_1 + in_word(coordinates4_1 + position_2 * 2, 0, 16) * 16);
+                        sum_2 += shuffle8(group_1, 0) * load8(block_1 + in_word(coordinates4_1 + position_2 * 2, 0, 16) * 16 + 8);
+                        sum_3 += shuffle8(group_1, 1) * load8(block_1 + in_word(coordinates4_1 + position_2 * 2, 1, 16) * 16);
+                        sum_4 += shuffle8(group_1, 1) * load8(block_1 + in_word(coordinates4_1 + position_2 * 2, 1, 16) * 16 + 8);
                     }
                     if (i_1_1 * 2 < row_count_1) {
                         store8(sums_1 + (int64_t)rows_1[k_1_1 * row_count_1 + i_1_1 * 2] * 16, load8(sums_1 + (int64_t)rows_1[k_1_1 * row_count_1 + i_1_1 * 2] * 16) + sum_1);
@@ -95,8 +95,8 @@ APART int compute_part0(int64_t share,
                     int64_t end_7 = (int64_t)pointers2_1[position_3 + 1];
                     for (; position_4 < end_7; position_4++) {
                         real4 group_2 = load4(values_1 + position_4 * 2);
-                        sum_5 += shuffle4(group_2, 0) * load4(block_2 + (int64_t)coordinates4_1[position_4 * 2] * 16);
-                        sum_6 += shuffle4(group_2, 1) * load4(block_2 + (int64_t)coordinates4_1[position_4 * 2 + 1] * 16);
+                        sum_5 += shuffle4(group_2, 0) * load4(block_2 + in_word(coordinates4_1 + position_4 * 2, 0, 16) * 16);
+                        sum_6 += shuffle4(group_2, 1) * load4(block_2 + in_word(coordinates4_1 + position_4 * 2, 1, 16) * 16);
                     }
                     if (i_1_2 * 2 < row_count_1) {
                         store4(sums_2 + (int64_t)rows_1[k_1_2 * row_count_1 + i_1_2 * 2] * 16, load4(sums_2 + (int64_t)rows_1[k_1_2 * row_count_1 + i_1_2 * 2] * 16) + sum_5);
