@@ -119,7 +119,7 @@ setup(
         Extension(
             LAUNCH,
             [f"{RUNTIME}/_launch.c"],
-            depends=[f"{RUNTIME}/team.h", f"{RUNTIME}/host_team.h"],
+            depends=[f"{RUNTIME}/{name}.h" for name in ("team", "host_team", "pages")],
             include_dirs=[numpy.get_include()],
         ),
         row_extension("tensor", "_rows"),

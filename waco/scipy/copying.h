@@ -12,17 +12,12 @@ typedef struct {
     int64_t index_bytes, columns;
 } entry_copy;
 
-enum { HUGE_PAGE = 2 << 20, PIECE = 16 << 10 /* Bytes, which are checked while they are in the cache. */ };
+enum { PIECE = 16 << 10 /* Bytes, which are checked while they are in the cache. */ };
 
 /* A huge page costs about as much as a quarter of its small ones, so a part that is larger gets a whole one. */
 static int allocate_copy(entry_copy *copy) {
-    const int64_t bytes = copy->values.offset + copy->values.bytes + 1;
-    const int64_t huge = bytes < HUGE_PAGE ? 0 : (bytes + HUGE_PAGE * 3 / 4) / HUGE_PAGE * HUGE_PAGE;
-    if (posix_memalign((void **)&copy->block, huge ? HUGE_PAGE : 64, greatest(bytes, huge))) return 0;
-#ifdef MADV_HUGEPAGE
-    if (huge) madvise(copy->block, huge, MADV_HUGEPAGE);
-#endif
-    return 1;
+    copy->block = allocate_pages(copy->values.offset + copy->values.bytes + 1, HUGE_PAGE, HUGE_PAGE / 4);
+    return copy->block != NULL;
 }
 
 static int are_in_range(const entry_copy *copy, const void *indices, int64_t bytes) {

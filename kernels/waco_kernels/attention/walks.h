@@ -72,12 +72,8 @@ static void take_pattern(workspace *space, compressed_rows *pattern) {
 }
 
 /* An output is often fresh memory, whose small pages take as long to fault in as the pass takes to fill them. */
-static void prefer_huge_pages(const attention_call *call, void *output, int64_t lines, int64_t width) {
-#ifdef MADV_HUGEPAGE
-    const uintptr_t page = 2 << 20, start = (uintptr_t)output, begin = (start + page - 1) / page * page;
-    const uintptr_t end = (start + lines * call->work.heads * width * call->real_bytes) / page * page;
-    if (begin < end) madvise((void *)begin, end - begin, MADV_HUGEPAGE);
-#endif
+static void expect_output(const attention_call *call, void *output, int64_t lines, int64_t width) {
+    prefer_huge_pages(output, lines * call->work.heads * width * call->real_bytes);
 }
 
 /* Both directions find MALFORMED or NO_MEMORY. */
@@ -87,7 +83,7 @@ static int attend(attention_call *call) {
     space = (workspace){allocate_items(space.used, 1)};
     if (!space.start) return NO_MEMORY;
     take_pattern(&space, &call->pattern.to);
-    prefer_huge_pages(call, call->work.result, call->pattern.to.shape[0], call->work.value_width);
+    expect_output(call, call->work.result, call->pattern.to.shape[0], call->work.value_width);
     int found = copy_rows(&call->pattern) & MALFORMED;
     if (!found) found = walk_lines(call, FORWARD, &call->pattern.to);
     free(space.start);
@@ -116,9 +112,9 @@ static int attend_backward(attention_call *call) {
     if (!space.start) return NO_MEMORY;
     take_for_backward(&space, call, &columns, &diagonal);
     for (int64_t row = 0; row <= count; row++) diagonal.pointers[row] = (int32_t)row;
-    prefer_huge_pages(call, call->work.query_gradient, count, call->work.key_width);
-    prefer_huge_pages(call, call->work.key_gradient, rows->shape[1], call->work.key_width);
-    prefer_huge_pages(call, call->work.value_gradient, rows->shape[1], call->work.value_width);
+    expect_output(call, call->work.query_gradient, count, call->work.key_width);
+    expect_output(call, call->work.key_gradient, rows->shape[1], call->work.key_width);
+    expect_output(call, call->work.value_gradient, rows->shape[1], call->work.value_width);
     int found = copy_rows(&call->pattern) & MALFORMED;
     if (!found) found = transpose((transposition){call->pattern.team, rows, &columns, call->work.places, call->work.entries});
     if (!found) found = walk_lines(call, ROW_FACTS, &diagonal);

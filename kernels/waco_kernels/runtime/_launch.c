@@ -5,11 +5,11 @@
 #include <Python.h>
 #include <numpy/arrayobject.h>
 #include <stddef.h>
-#include <sys/mman.h>
 
 #include "host_team.h"
+#include "pages.h"
 
-enum { MOST_OPERANDS = 32, LINE = 64, COUNTER_BYTES = 384, HUGE_PAGE = 2 << 20 };
+enum { MOST_OPERANDS = 32, LINE = 64, COUNTER_BYTES = 384 };
 
 typedef struct {
     PyObject_HEAD
@@ -33,16 +33,7 @@ static int fits(PyObject *object, int type, const int64_t *shape) {
 }
 
 /* Panels are read at random. On huge pages they miss the TLB less, and spread evenly over the cache. */
-static void *allocate_scratch(size_t bytes) {
-    const size_t alignment = bytes >= HUGE_PAGE / 8 ? HUGE_PAGE : LINE;
-    void *scratch;
-    bytes = (bytes + alignment - 1) / alignment * alignment;
-    if (posix_memalign(&scratch, alignment, bytes)) return NULL;
-#ifdef MADV_HUGEPAGE
-    if (alignment == HUGE_PAGE) madvise(scratch, bytes, MADV_HUGEPAGE);
-#endif
-    return scratch;
-}
+static void *allocate_scratch(size_t bytes) { return allocate_pages(bytes, HUGE_PAGE / 8, 1); }
 
 /* A new array that starts on a cache line, unless it is too small for that to matter. */
 static PyObject *allocate_output(int type, const int64_t *shape) {

@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #ifdef __linux__
-#include <sys/mman.h>
 #include <unistd.h>
 #endif
+
+#include "pages.h"
 
 /* What a pass found, as bits. */
 enum { MALFORMED = 1, NO_MEMORY = 2, UNSORTED = 4, REPEATS = 8, TOO_LARGE = 16, TOO_MANY = 32, TOO_NARROW = 64 };
@@ -45,15 +46,9 @@ static inline int64_t even_cut(double (*before)(const void *, int64_t), const vo
     return low;
 }
 
-/* Never null for want of a length. A fresh huge page costs a fraction of as many small ones. */
+/* Never null for want of a length. */
 static inline void *allocate_items(int64_t count, size_t size) {
-    const size_t huge_page = 2 << 20, bytes = count * size + 64;
-    void *start;
-    if (posix_memalign(&start, bytes < 2 * huge_page ? 64 : huge_page, bytes)) return NULL;
-#ifdef MADV_HUGEPAGE
-    if (bytes >= 2 * huge_page) madvise(start, bytes, MADV_HUGEPAGE);
-#endif
-    return start;
+    return allocate_pages(count * size + 64, 2 * HUGE_PAGE, HUGE_PAGE);
 }
 
 /* Asks for the pages that this thread is about to write, which is half the cost of faulting on each. A long range
