@@ -1,6 +1,7 @@
 """A tuned kernel has one width, so a batch of any size is cut and padded to a few widths.
 
-Compiled code would hold a graph for each way to cut, so for it the cutting is hidden in two operators.
+Compiled code would hold a graph for each way to cut, so for it the cutting is hidden in two operators. These
+also write a row-major result in place.
 """
 
 from collections.abc import Iterator
@@ -9,10 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from waco.torch.operators import dots, multiply
+from waco.torch.operators import dots, multiply, multiply_into
 from waco.torch.transforms import is_transformed, refuse_forward_mode
 
 _WIDTHS = (1, 8, 16, 32, 64, 128, 256)
+_WORTH_IN_PLACE = 32  # Rows of a batch.
 
 
 def multiply_batch(
@@ -25,7 +27,8 @@ def multiply_batch(
     contiguous: bool,
 ) -> Tensor:
     """`activation(batch @ A.T + bias)`, which is column-major unless `contiguous`."""
-    hidden = torch.compiler.is_compiling() and not is_transformed()
+    whole = torch.compiler.is_compiling() or (contiguous and batch.shape[0] >= _WORTH_IN_PLACE)
+    hidden = whole and not is_transformed()
     return (_whole if hidden else _cut)(ticket, values, batch, bias, outputs, False, activation, contiguous)
 
 
@@ -72,8 +75,16 @@ def _whole(
 ) -> Tensor:
     refuse_forward_mode()
     inputs = ticket, values, batch, bias, outputs, transposed, activation, contiguous
-    result, promised = _cut(*inputs), _whole_shape(*inputs)
-    return result if result.stride() == promised.stride() else promised.copy_(result)
+    promised = _whole_shape(*inputs)
+    if not contiguous:
+        result = _cut(*inputs)
+        return result if result.stride() == promised.stride() else promised.copy_(result)
+    for (columns, count), rows in zip(_pieces(batch), promised.split(_WIDTHS[-1]), strict=True):
+        padded = rows if count == columns.shape[1] else rows.new_empty((columns.shape[1], outputs))
+        multiply_into(padded.T, ticket, values, columns, bias, transposed, activation)
+        if padded is not rows:
+            rows.copy_(padded[:count])
+    return promised
 
 
 @torch.library.custom_op("waco::batch_dots", mutates_args=(), device_types="cpu")

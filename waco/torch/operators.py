@@ -63,8 +63,22 @@ def _multiply(
     activation: str,
 ) -> Tensor:
     refuse_forward_mode()
+    result = dense.new_empty((rows, dense.shape[1]))
+    multiply_into(result, ticket, values, dense, bias, transposed, activation)
+    return result
+
+
+def multiply_into(
+    result: Tensor,
+    ticket: Tensor,
+    values: Tensor,
+    dense: Tensor,
+    bias: Tensor | None,
+    transposed: bool,
+    activation: str,
+) -> None:
+    """The work of `multiply`, for a result in either order, and with no gradient."""
     matrix, width = find(ticket).matrix(array_of(values)), dense.shape[1]
-    result = dense.new_empty((rows, width))
     operand, out, j = as_it_lies(dense), result.numpy(), ",j"
     if width == 1:
         operand, out, j = operand[:, 0], out[:, 0], ""
@@ -73,7 +87,6 @@ def _multiply(
     problem = problem_of(text, out.dtype, width if j else None)
     operands = [operand] if bias is None else [operand, array_of(bias)]
     (matrix.transposed if transposed else matrix).multiply(problem, operands, out)
-    return result
 
 
 @torch.library.custom_op("waco::dots", mutates_args=(), device_types="cpu")

@@ -106,11 +106,11 @@ def locate(scope: Scope, access: Access, point: Point) -> tuple[Buffer, list[Num
             for index in leading
         ]
         return scope.panels[access], [*coordinates, point.axes[Axis(last, INNER)]], [scope.split(last)]
-    if access in scope.turned:
-        return in_turned(scope, scope.turned[access], access, point)
     coordinates = [scope.coordinate(point, index) for index in access.indices]
     if view := scope.views.get((access, coordinates[0])):
         return view, [Number(0), coordinates[1]], [0]
+    if access in scope.turned:
+        return in_turned(scope, scope.turned[access], access, point)
     return scope.operand(access.name), coordinates, [scope.size(index) for index in access.indices[1:]]
 
 

@@ -106,6 +106,7 @@ def _dots(frame: Frame, settings: Settings) -> Schedule:
         (divided(settings, Axis(i)), counted(Axis(k), UNROLLED, settings["unroll"]), *dense),
         ((j, columns),) if columns else (),
         prefetch=int(settings["prefetch"]),
+        together=True,
         copy=k in turned and settings["panel"] == "own",
         turn=_WIDE_BAND if columns else _BAND,
     )
