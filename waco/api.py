@@ -94,8 +94,8 @@ def pose(
         raise InputError(f"expected an operation's name, index notation or symbols, not {operation!r}")
     if hasattr(A, "requires_grad"):
         raise InputError("expected a SciPy sparse array; for a tensor, use waco.torch.SparseMatrix")
-    # Threads that started here would inherit the one core that another library's OpenMP pinned this one to.
-    sparse = Sparse.from_scipy(A, settings.target().threads if settings and not machine.BINDING else 1)
+    threads = settings.target().threads if settings else 1
+    sparse = Sparse.from_scipy(A, threads, machine.is_pinned(threads))
     stated = operation.expression() if isinstance(operation, Symbol) else operation
     return sparse, Problem.create(stated, sparse.order, sparse.values.real.dtype, width).reduced(reduce)
 

@@ -37,6 +37,7 @@ from waco_kernels.schedule.text import read
 from waco_kernels.schedule.value import Schedule
 from waco_kernels.space.families.plain import plain_schedule
 from waco_kernels.space.families.variants import original
+from waco_kernels.tensor.reading import Team
 from waco_kernels.tensor.sparse import Sparse
 
 # Two searches at once would spoil each other's timings.
@@ -151,9 +152,11 @@ class TunedPattern:
         )
 
     def _shares_openmp(self) -> bool:
-        # Our own threads would inherit the one core that another library's OpenMP pinned this thread to.
-        pinned = machine.BINDING and machine.allowed_cores() < self.policy.target.threads
-        return self.policy.openmp or pinned
+        return self.policy.openmp or machine.is_pinned(self.policy.target.threads)
+
+    @property
+    def team(self) -> Team:
+        return self.policy.target.threads, self._shares_openmp()
 
     def team_size(self, problem: Problem, schedule: Schedule) -> int:
         """The threads of a call, under the limits that the host has set just now."""

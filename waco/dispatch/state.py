@@ -15,7 +15,7 @@ from waco.dispatch.value_order import canonical_values, places_in
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
 from waco_kernels.runtime.launch import Call, dense_array
-from waco_kernels.tensor.slack import empty_with_slack
+from waco_kernels.tensor.touching import copy_for
 
 _AMBIGUOUS = (
     "this operator's matrix wasn't stored by row and then by column, with no entry repeated, so a bare array "
@@ -69,8 +69,7 @@ def _new_values(state: OperatorState, given: Any) -> np.ndarray:
         raise InputError(f"values must have shape ({sparse.nnz},), one for each entry, not {values.shape}")
     if values.dtype.kind == "c" and dtype.kind != "c":
         raise InputError(f"a {dtype} operator can't take {values.dtype} values")
-    copy = empty_with_slack(sparse.nnz, dtype)
-    copy[:] = values
+    copy = copy_for(state.matrix.pattern.team, values, dtype)
     if (
         issparse(given)
         and not np.can_cast(values, dtype)

@@ -20,8 +20,7 @@ def team_for(work: int) -> Team:
     if work < 2 * _WORTH_A_THREAD:
         return 1, False
     threads = min(machine.default_threads(), thread_limit(), MOST_THREADS, work // _WORTH_A_THREAD)
-    # Our own threads would inherit the one core that another library's OpenMP pinned this thread to.
-    return threads, machine.BINDING and machine.allowed_cores() < threads
+    return threads, machine.is_pinned(threads)
 
 
 def checked_copy(A: Any, shape: tuple[int, int]) -> Arrays:

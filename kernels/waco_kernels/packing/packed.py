@@ -98,15 +98,17 @@ class Packed:
         """From a packing with no pool, that of nests which differ from its own only in `values=`."""
         if not any(nest.part.values for nest in nests):
             return self
-        parts, size = list(self.parts), self.bytes
+        parts, size, team = list(self.parts), self.bytes, self._placement.team
         for number, (nest, part) in enumerate(zip(nests, self.parts, strict=True)):
             if nest.part.values == SHARED:  # Its kernel reads no other arrays.
-                arrays = share(nest, part.arguments, self._placement.team, self.sparse.derived)
+                arrays = share(nest, part.arguments, team, self.sparse.derived)
                 size = _bytes_of(arrays)
                 parts[number] = replace(part, arguments=part.arguments | arrays)
             elif nest.part.values:
-                coded = nest.part.values == CODED
-                arrays = code(np.asarray(part.arguments[_VALUES])) if coded else pool(nest, part.arguments)
+                if nest.part.values == CODED:
+                    arrays = code(np.asarray(part.arguments[_VALUES]), team)
+                else:
+                    arrays = pool(nest, part.arguments, team)
                 size += _bytes_of(arrays)
                 size -= part.sizes[-1] * nest.problem.dtype.itemsize
                 parts[number] = replace(part, arguments=part.arguments | arrays)

@@ -9,12 +9,13 @@ from waco_kernels.ir.arguments import Argument, Field
 from waco_kernels.packing import _packer
 from waco_kernels.schedule.nest import Nest
 from waco_kernels.schedule.value import MIRRORED
-from waco_kernels.tensor.slack import empty_with_slack
+from waco_kernels.tensor.reading import Team
+from waco_kernels.tensor.touching import empty_for
 
 _VALUES, _PLACES = Argument(Field.VALUES), Argument(Field.PLACES)
 
 
-def pool(nest: Nest, packed: Mapping[Argument, Any]) -> dict[Argument, np.ndarray]:
+def pool(nest: Nest, packed: Mapping[Argument, Any], team: Team) -> dict[Argument, np.ndarray]:
     """The arrays that stand for a part's stored values."""
     values, run, pieces = packed[_VALUES], nest.part.run, None
     if nest.part.values == MIRRORED:
@@ -25,7 +26,7 @@ def pool(nest: Nest, packed: Mapping[Argument, Any]) -> dict[Argument, np.ndarra
             packed.get(Argument(Field.ROWS)),
             keys,
         )
-    places, room = empty_with_slack(len(values) // run, np.int32), np.empty(2 * len(values), values.dtype)
-    pooled = empty_with_slack(_packer.pool(values, run, room, places, pieces), values.dtype)
+    places, room = empty_for(team, len(values) // run, np.int32), np.empty(2 * len(values), values.dtype)
+    pooled = empty_for(team, _packer.pool(values, run, room, places, pieces), values.dtype, places)
     pooled[:] = room[: len(pooled)]
     return {_VALUES: pooled, _PLACES: places}

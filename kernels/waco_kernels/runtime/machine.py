@@ -97,6 +97,11 @@ BINDING = os.environ.get("OMP_PROC_BIND", "").lower() != "false" and any(
 )
 
 
+def is_pinned(threads: int) -> bool:
+    """Whether OpenMP has bound this thread to too few cores, which a team of our own would inherit."""
+    return BINDING and allowed_cores() < threads
+
+
 def available_threads() -> int:
     """All that the host offers. An OpenMP limit below this was lowered on purpose."""
     return _threads(len)

@@ -39,7 +39,39 @@ static PyObject *arrange(PyObject *module, PyObject *given) {
     return findings(found);
 }
 
+typedef struct {
+    task_team team;
+    char *start;
+    int32_t *places;
+    int64_t count, step; /* The places and the bytes of an element, or else the pages and the bytes of one. */
+} touching;
+
+static int touch_share(void *context, int task) {
+    const touching *work = context;
+    const int64_t begin = work->count * task / work->team.tasks, end = work->count * (task + 1) / work->team.tasks;
+    if (!work->places) expect_writes(work->start, begin, end, work->step);
+    for (int64_t n = begin; n < end; n++)
+        __atomic_store_n(work->start + (work->places ? work->places[n] : n) * work->step, 0, __ATOMIC_RELAXED);
+    return 0;
+}
+
+static PyObject *touch(PyObject *module, PyObject *given) {
+    enum { SMALLEST_PAGE = 4096 };
+    touching work;
+    PyArrayObject *array, *places;
+    if (!PyArg_ParseTuple(given, "O&O!O", as_team, &work.team, &PyArray_Type, &array, &places) ||
+        !as_address((PyObject *)array, (void **)&work.start) || !as_int32s((PyObject *)places, (void **)&work.places))
+        return NULL;
+    work.count = work.places ? PyArray_SIZE(places) : PyArray_NBYTES(array) / SMALLEST_PAGE;
+    work.step = work.places ? PyArray_ITEMSIZE(array) : SMALLEST_PAGE;
+    Py_BEGIN_ALLOW_THREADS
+    each_task(&work.team, touch_share, &work, PyArray_NBYTES(array));
+    Py_END_ALLOW_THREADS
+    Py_RETURN_NONE;
+}
+
 static PyMethodDef functions[] = {
+    {"touch", touch, METH_VARARGS, "Have each thread write to the pages of its share of an empty array."},
     {"copy", copy, METH_VARARGS, "Check and copy a matrix's compressed rows."},
     {"arrange", arrange, METH_VARARGS, "Check coordinates, and sort them into compressed rows."},
     {NULL},

@@ -10,6 +10,7 @@ import scipy.sparse
 
 from waco_kernels.tensor import _rows
 from waco_kernels.tensor.slack import empty_with_slack
+from waco_kernels.tensor.touching import copy_for, empty_for
 
 Team = tuple[int, bool]  # Threads, and whether they are OpenMP's.
 Arrays = tuple[np.ndarray, tuple[np.ndarray, ...], np.ndarray]
@@ -79,7 +80,7 @@ def _copy_rows(array: Any, shape: tuple[int, ...], dtype: np.dtype, team: Team) 
     if found & _rows.MALFORMED:
         raise ValueError(_FALLING if given[0] or np.any(given[1:] < given[:-1]) else _OUTSIDE)
     if not as_they_are:
-        values[:] = data[:count]
+        values = copy_for(team, data[:count], dtype)
     if found & _rows.UNSORTED:
         own = scipy.sparse.csr_array((values, indices, pointers), shape=shape)
         own.sum_duplicates()
@@ -95,7 +96,7 @@ def _copy_entries(shape: tuple[int, ...], given: Sequence[Any], data: np.ndarray
     if any(mode.itemsize == 8 and mode.view(np.uint64).max(initial=0) >> 31 for mode in modes):
         raise ValueError(_OUTSIDE)
     pointers, indices, entries, found = arranged(shape, [_plain(mode, np.int32) for mode in modes], team)
-    values = empty_with_slack(len(data), data.dtype)
+    values = empty_for(team, len(data), data.dtype)
     if found & _rows.UNSORTED:
         data.take(entries, out=values, mode="wrap")  # "raise" would buffer.
     else:

@@ -12,7 +12,7 @@ from waco_kernels.packing.sharing.factors import factors_of
 from waco_kernels.schedule.nest import PIECE, Nest
 from waco_kernels.schedule.value import SHARED
 from waco_kernels.tensor.reading import Team
-from waco_kernels.tensor.slack import empty_with_slack
+from waco_kernels.tensor.touching import copy_for
 
 Arrays = dict[Argument, Any]
 _VALUES, _STARTS = Argument(Field.VALUES), of_sums("starts")
@@ -29,7 +29,7 @@ def share(nest: Nest, packed: Mapping[Argument, Any], team: Team, known: dict[An
             raise InputError("a row is too long for values=shared")
         types = ("i8", "i8", "i4", "u1", f"u{sizes[-1]}", "i4", nest.problem.dtype.name)
         names = (*map(of_sums, SUM_ARRAYS), _VALUES)
-        arrays = [_stored(np.frombuffer(*each)) for each in zip(found[1], types, strict=True)]
+        arrays = [copy_for(team, np.frombuffer(*each)) for each in zip(found[1], types, strict=True)]
         return {of_sums("room"): found[0], **dict(zip(names, arrays, strict=True))}
 
     if (factors := factors_of(pointers, columns, values, width)) is None:
@@ -40,12 +40,6 @@ def share(nest: Nest, packed: Mapping[Argument, Any], team: Team, known: dict[An
         rows, starts = factors.rows, known[key][_STARTS] if len(factors.columns) > 1 else np.zeros(1, int)
         pieces = factors.columns.take(starts[:, None] + np.arange(PIECE), mode="clip").ravel()
         step = PIECE * (len(factors.columns) > 1)
-        arrays = known[key] | {_VALUES: _stored(pieces), of_sums("value_step"): step}
-    scales = _stored(rows if len(rows) > 1 else rows.repeat(PIECE))
+        arrays = known[key] | {_VALUES: copy_for(team, pieces), of_sums("value_step"): step}
+    scales = copy_for(team, rows if len(rows) > 1 else rows.repeat(PIECE))
     return arrays | {of_sums("scales"): scales, of_sums("scale_step"): int(len(rows) > 1)}
-
-
-def _stored(array: np.ndarray) -> np.ndarray:
-    stored = empty_with_slack(len(array), array.dtype)
-    stored[:] = array
-    return stored
