@@ -56,10 +56,42 @@ EVERYWHERE = {
     "sddmm": "rows bits=32 registers=1/4 unroll=2",
     "mttkrp": "rows bits=32 registers=1/4",
 }
-# Each gains 5 to 20% on some train or validation pattern in a full grid of its knobs, though the model
-# doesn't expect it to.
+# Each was measured to gain 5% or more on some train or validation pattern, whatever the model expects.
 UNDERRATED = {
+    "spmv": [
+        ("stencils", ""),
+        ("stencils vectors=1 unroll=2", ""),
+        ("slices long=512 order=spread:256", ""),
+        # Finding bundles takes as long as the rest of a tuning.
+        ("bundles", SPARE),
+        ("bundles sizes=4+2 long=512", SPARE),
+        ("bundles sizes=2 diagonals=60 windows=60", SPARE),
+    ],
+    "spmm": [
+        ("slices long=128", "8 16"),
+        ("slices height=8", "8 ~4"),
+        ("slices height=8 order=none", "8 ~4"),
+        ("slices height=2 order=clusters:64 unroll=2", "16 32"),
+        ("bundles", "8 16"),
+        ("columns unroll=2", "8 16"),
+        ("tiles bits=32 registers=3/4 height=3", "32 64 128 256"),
+        ("tiles bits=32 registers=3/4 order=near:8 height=3", "32 64 128 256"),
+        ("panels bits=32 registers=3/4 height=3", "128 256"),
+        ("panels bits=32 registers=3/4 order=near:8 height=3", "128 256"),
+        ("rows bits=32 unroll=2", "16 32 64 128 256"),
+        ("rows bits=32 order=near:64", "32 64 128 256"),
+        ("rows bits=32 stream=yes prefetch=fresh", "128 256"),
+        ("rows bits=32 order=near:64 stream=yes prefetch=fresh", "128 256"),
+        ("pieces", "128 256"),
+    ],
     "sddmm": [
+        ("microtiles bits=32 lines=2", "32 64 128 256"),
+        ("microtiles bits=32 prefetch=8 columns=2 lines=2", "128 256"),
+        ("microtiles bits=32 order=near:128 prefetch=8 columns=2 lines=2", "128 256"),
+        ("microtiles bits=32 order=near:32 prefetch=8 height=2", "128 256"),
+        ("microtiles bits=32 height=3", "256"),
+        ("microblocks bits=32", "256"),
+        ("microbands bits=32 band=24", "256"),
         ("tiles bits=32", "256 128 32"),
         ("tiles bits=32 registers=3/4", "256"),
         ("bands bits=32 band=32 unroll=4", "256 128 64 32"),
@@ -67,6 +99,14 @@ UNDERRATED = {
         ("rows bits=32 registers=3/4 prefetch=8 unroll=4", "256"),
     ],
     "mttkrp": [
+        ("slices order=length:4096", "8 16 32"),
+        ("slices order=length:4096 long=32", "16"),
+        ("segments", "16 32"),
+        ("lists order=none together=yes", "16"),
+        ("panels registers=1/4", "128 256"),
+        ("rows bits=32 stream=yes unroll=2", "256"),
+        ("rows bits=32 stream=yes prefetch=8", "256"),
+        ("rows bits=32 stream=yes prefetch=8 fibres=hoisted", "256"),
         ("rows order=length:256", "16 32"),
         ("rows order=length:256 unroll=2", "16 32"),
         ("rows order=length:256 long=shared", "16"),
