@@ -50,10 +50,11 @@ class Verdict:
 
 def calibrate(target: Target, minutes: float, progress: Progress) -> list[Verdict]:
     calibration_folder(target).mkdir(parents=True, exist_ok=True)
-    deadline, verdicts = time.monotonic() + 60 * minutes, []
+    deadline, left = time.monotonic() + 60 * minutes, sum(share for share, _ in _OPERATIONS.values())
+    verdicts = []
     for operation, (share, labels) in _OPERATIONS.items():
-        left = sum(share for share, _ in list(_OPERATIONS.values())[len(verdicts) :])
         seconds = _MEASURING * (deadline - time.monotonic()) * share / left
+        left -= share
         contexts = tuple(Context(label, dtype, target) for label in labels for dtype in _DTYPES)
         verdicts.append(settle(operation, target, *_measure(operation, contexts, seconds, progress)))
     return verdicts
@@ -89,8 +90,8 @@ def settle(operation: str, target: Target, examples: Sequence[Example], provenan
         write_model(fitted, file)
     else:
         file.unlink(missing_ok=True)
-    first_and_last = ((float(each[0]), float(each[-1])) for each in (before, after))
-    return Verdict(operation, len(examples), *first_and_last, file=str(file) if is_better else None)
+    old, new = ((float(each[0]), float(each[-1])) for each in (before, after))
+    return Verdict(operation, len(examples), old, new, str(file) if is_better else None)
 
 
 def reset(target: Target) -> int:

@@ -58,7 +58,8 @@ def measure(
                 "methods race whole, and on the native vector unit: leave out --shard and --unit"
             )
         judged = sources or [f"transfer/{one.name}" for one in plan.sources(0) if one.split != "train"]
-        asked = {"sources": judged, "corpus": corpus, "ops": [*plan.pools], "threads": threads, "cc": cc}
+        asked: dict[str, object] = {"sources": judged, "corpus": corpus, "ops": [*plan.pools]}
+        asked |= {"threads": threads, "cc": cc}
         asked |= {"methods": f"{methods or 'waco'},fixed-csr", "method_file": method_files}
         asked |= {"scheduler": scheduler, "out": out / METHODS, "resume": any((out / METHODS).glob("*"))}
         race = experiment.Plan(load_experiment(None, asked))

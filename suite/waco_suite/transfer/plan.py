@@ -73,7 +73,7 @@ class Plan:
 
     def batches(self, sources: Sequence[Source]) -> Iterator[Sequence[Source]]:
         """Starting a worker and generating C for a shape take longer than a matrix, so several share them."""
-        shapes = {recipe.name: recipe.shape for each in self.rounds for recipe in each}
+        shapes: dict[str, object] = {recipe.name: recipe.shape for each in self.rounds for recipe in each}
         for _, group in itertools.groupby(sources, key=lambda source: shapes.get(source.name, source.name)):
             alike = list(group)
             yield from (alike[start : start + _BATCH] for start in range(0, len(alike), _BATCH))
