@@ -113,6 +113,6 @@ def _value(number: int, nest: Nest, argument: Argument) -> str:
             twin = turning.twins(nest.straightened)[argument.number]
             each, more = turning.room(nest, twin)
             sharing = "b->result->threads" if twin.way == turning.Way.SHARED else 1
-            return f"reserve_scratch(b, divide_up({_size(nest, twin.index)} * {each} + {more}, {sharing}))"
+            return f"reserve_scratch(b, divide_up({_size(nest, twin.along)} * {each} + {more}, {sharing}))"
         case Field.LENGTHS:
             raise InputError(f"only sums can be exported, and this is a {nest.expression.reduction}")

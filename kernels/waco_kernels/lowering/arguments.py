@@ -45,7 +45,7 @@ def _scratch_lengths(nest: Nest, rows: int, shares: int, room: int) -> dict[Argu
     for number, twin in enumerate(turning.twins(nest)):
         each, more = turning.room(nest, twin)
         sharing = shares if twin.way == turning.Way.SHARED else 1
-        lengths[Argument(Field.TURNED, number)] = -(-(each * nest.sizes[twin.index] + more) // sharing)
+        lengths[Argument(Field.TURNED, number)] = -(-(each * nest.sizes[twin.along] + more) // sharing)
     if nest.private:
         lengths[Argument(Field.PRIVATE)] = math.prod(sizes[index] for index in nest.expression.output.indices)
     if nest.in_pieces:

@@ -27,7 +27,7 @@ class Twin(NamedTuple):
     """The row-major copy of an operand or, with no access, of the output."""
 
     access: Access | None
-    index: str
+    along: str  # Its sparse index.
     way: Way
 
 
@@ -130,5 +130,5 @@ def _own_part(scope: Scope, twin: Twin, number: int, stride: Integer) -> Buffer:
         return _carved(scope, number, SHARE * scope.whole_lines(scope.nest.part.turn * stride))
     header = _header(scope.nest)
     return _carved(
-        scope, number, SHARE * scope.whole_lines(scope.size(twin.index) * stride + header) + header
+        scope, number, SHARE * scope.whole_lines(scope.size(twin.along) * stride + header) + header
     )

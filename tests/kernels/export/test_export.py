@@ -251,3 +251,14 @@ def test_only_an_earlier_export_is_replaced(tmp_path):
     assert [path.read_text() for path in tmp_path.glob("mine*")] == ["int precious;"]
     with pytest.raises(InputError, match="C identifier"):
         export(tmp_path, "../up", SPMV, DIAGONALS, (9, 9), TARGET.unit)
+
+
+@pytest.mark.parametrize("way", ["", "copy"])
+def test_column_major_arrays(tmp_path, way):
+    problem = Problem.create("C[j,i] = A[i,k] * B[j,k]", 2, "float32", 11)
+    dense, sparse = sparse_of(masks(2)["banded"], "float32")
+    schedule = read(f"levels=i:U,k:C loops=i:parallel,k,j:lanes turn=16 {way}")
+    operands = operands_of(problem, dense.shape)
+    found, used = Exported(tmp_path, problem, schedule, sparse.shape).run(sparse, operands)
+    assert_close(found, dense_answer(problem, dense, operands))
+    assert used == schedule

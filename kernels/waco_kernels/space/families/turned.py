@@ -29,7 +29,7 @@ from waco_kernels.space.families.frame import (
     outer,
     schedule,
 )
-from waco_kernels.space.knobs import knob
+from waco_kernels.space.knobs import Knob, knob
 from waco_kernels.targets.units import UNITS
 
 # Rows in a band. Long runs of each column suit the hardware's prefetcher, and the band should stay in L2.
@@ -136,7 +136,7 @@ def _vectors(frame: Frame, settings: Settings) -> Schedule:
 
 def turned_families(frame: Frame) -> tuple[Family, ...]:
     expression, prefetch = frame.problem.expression, knob("prefetch", "0*3 8")
-    knobs = (_THREADS, BITS, prefetch)
+    knobs: tuple[Knob, ...] = (_THREADS, BITS, prefetch)
     if expression.sparse_output:
         knobs += (
             knob("panel", "own shared"),
@@ -151,6 +151,7 @@ def turned_families(frame: Frame) -> tuple[Family, ...]:
         knob("unroll", "2*2 1"),
         knob("height", "1*4 2 3"),
     )
+    favourites: tuple[str, ...]
     favourites = ("", "panel=shared", "vectors=2", "panel=rows vectors=2", "height=3", "threads=one")
     if not column_major(expression).output:
         knobs += (knob("stream", "no yes"), knob("order", "none*3 near:8 length:256"))
