@@ -35,6 +35,8 @@ class Prepared:
     """A tuner's distinct measurements in order: seconds, or None for one that failed."""
     code: str | Callable[[], str] = ""
     """The generated C, where there is some to show."""
+    own_team: bool = False
+    """The call runs on waco's own threads unless OpenMP's are spinning, so the harness lets those stop."""
 
 
 @dataclass(frozen=True)

@@ -41,5 +41,6 @@ class WacoSearch:
             notes={"flags": " ".join(target.flags), "model": decision.model_hash or "none"}
             | ({"calibrated": "to this machine, by waco calibrate"} if decision.calibrated else {}),
             trace=tuple(seconds for seconds, _ in decision.standings.race.values()),
+            own_team=not operator._state.matrix.pattern.team[1],
             code=lambda: generate(decision.schedule, problem, sparse.shape, target.unit).text,
         )

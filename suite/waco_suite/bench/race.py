@@ -86,6 +86,7 @@ class Race:
         self._read_seconds: dict[str, list[float]] = defaultdict(list)
         self._flush = instruments.make_flush(target) if cold else None
         self._pooled = set() if pooled is None else pooled
+        self._own_team_ran = False
         self._prepared: dict[str, Prepared] = {}
         self._first_calls: dict[str, float] = {}
         self._results: dict[str, Result] = {}
@@ -211,10 +212,13 @@ class Race:
 
     def _turn(self, name: str, take: Callable[[], Timed]) -> Timed:
         with self._blaming(name, "timing"):
+            if own := self._prepared[name].own_team and self._case.threads > 1:
+                time.sleep(_SPIN_SECONDS)  # Or the call would borrow the OpenMP team of the method before.
             if not self._flush and name not in self._pooled:
-                wake_team(self._case.threads)
-            if self._pooled and not self._flush:
-                # The last method's threads may still be spinning on the cores that this one needs.
+                wake_team(self._case.threads, not own)
+            switching, self._own_team_ran = own or self._own_team_ran, own
+            if (switching or self._pooled) and not self._flush:
+                # The last method's threads may still be spinning on the cores, or those may have gone idle.
                 deadline = time.perf_counter() + _SPIN_SECONDS
                 while time.perf_counter() < deadline:
                     time_batch(self._prepared[name].call, *self._arrays, 1)
@@ -225,8 +229,9 @@ class Race:
 
     def _time_with_reading(self, name: str, calls: int) -> None:
         # The batch's first call is to find the output as the others do: just read.
-        time_batch(then_read(lambda *operands, out: None, self._target), *self._arrays, 1)
-        call = then_read(self._prepared[name].call, self._target)
+        target = replace(self._target, openmp=False) if self._prepared[name].own_team else self._target
+        time_batch(then_read(lambda *operands, out: None, target), *self._arrays, 1)
+        call = then_read(self._prepared[name].call, target)
         self._read_seconds[name].append(self._batch(name, calls, call))
 
     def _batch(self, name: str, calls: int, call: Call | None = None) -> float:
