@@ -17,7 +17,7 @@ def command(
     baseline: options.Baseline = None,
     formats: Annotated[str, option("NAME,NAME", f"Any of {', '.join(ENTRIES)}.", "--format")] = "html",
     width: Annotated[
-        str, option("NAME", "What figures and tables must fit: a paper's page, or its column.")
+        str, option("NAME", "What figures and tables must fit: a paper's page, or its column.", "--fit")
     ] = "page",
     as_json: options.Json = False,
 ) -> None:
@@ -26,7 +26,7 @@ def command(
     if unknown := [name for name in chosen if name not in ENTRIES]:
         raise InputError(f"--format takes {', '.join(ENTRIES)}, not {unknown[0]!r}")
     if width not in WIDTHS:
-        raise InputError(f"--width takes {' or '.join(WIDTHS)}, not {width!r}")
+        raise InputError(f"--fit takes {' or '.join(WIDTHS)}, not {width!r}")
 
     from waco_suite.cli.summary import publish
     from waco_suite.store.runs import HEADER, machine_runs

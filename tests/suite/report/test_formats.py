@@ -155,7 +155,7 @@ def crowded_run(folder):
 @pytest.mark.parametrize(("width", "star"), [("page", "*"), ("column", "")])
 def test_tables_and_figures_fit_a_two_column_article_at_full_size(tmp_path, width, star):
     run = crowded_run(tmp_path / "run")
-    assert waco("report", run, "--format", "tex", "--width", width, "--out", tmp_path) == 0
+    assert waco("report", run, "--format", "tex", "--fit", width, "--out", tmp_path) == 0
     # Nothing may be shrunk, and the log tells of anything too wide or too tall.
     text = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\let\resizebox\undefined"
     text += r"\begin{document}"
@@ -234,7 +234,7 @@ def test_a_folder_of_several_machines_runs_is_reported_whole(tmp_path, capsys):
     ("options", "cause"),
     [
         (("--format", "html,docx"), "docx"),
-        (("--width", "poster"), "poster"),
+        (("--fit", "poster"), "poster"),
         (("--subject", "magic"), "magic"),
         (("--subject", "waco", "--baseline", "waco"), "both"),
     ],
