@@ -29,7 +29,7 @@ from waco_kernels.targets.c.source import ENTRY, Source, render
 from waco_kernels.tensor.sparse import Sparse
 
 # Raise this when generated code changes speed enough that stored plans should be searched for again.
-GENERATOR_VERSION = 2
+GENERATOR_VERSION = 3
 
 
 @dataclass(frozen=True)

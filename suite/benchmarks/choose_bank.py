@@ -62,10 +62,9 @@ UNDERRATED = {
         ("stencils", ""),
         ("stencils vectors=1 unroll=2", ""),
         ("slices long=512 order=spread:256", ""),
-        # Finding bundles takes as long as the rest of a tuning.
-        ("bundles", SPARE),
-        ("bundles sizes=4+2 long=512", SPARE),
-        ("bundles sizes=2 diagonals=60 windows=60", SPARE),
+        ("bundles", ""),
+        ("bundles sizes=3+2 long=512 order=spread:2048", ""),
+        ("bundles sizes=2 diagonals=60 windows=60", ""),
     ],
     "spmm": [
         ("slices long=128", "8 16"),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from waco.model.storage import model_hash
 from waco.search.ranking import nearest_operation
-from waco.search.tuner import compiles, search
+from waco.search.tuner import compiles, search, tries_bundles
 from waco.search.tuning import Standings, Tuning, conclude
 from waco_kernels.kernel import GENERATOR_VERSION
 from waco_kernels.notation.problem import Problem
@@ -47,6 +47,8 @@ def planned_search(
         "measure": measure,
         "compiles": compiles(sparse, problem, target, measure, calls),
     }
+    if not problem.width and tries_bundles(problem, calls):
+        key["bundles"] = True
     if expression.reduction != "sum":
         key["reduce"] = expression.reduction
     if found := redundancies(sparse, problem):

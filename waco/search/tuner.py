@@ -40,6 +40,7 @@ _WORTH_THREADS = 1e-5
 _EXPECTED_SAVING = 0.5  # Of CSR's time.
 _BANK_REGRET = 0.03  # The share of a call's time that a kernel from outside the bank is expected to save.
 _USUAL_CALLS = 1000
+_WORTH_BUNDLES = 10_000  # Calls. Finding SpMV's bundles takes 60 ns a nonzero, and saves a tenth of each.
 _RACED_CALLS = 3  # What timing a finalist takes, in calls of plain CSR on one thread.
 _SECOND_RACE = 0.3  # The share of the finalists that are picked once the others have been timed.
 _MOST_SWELLING = 4  # Times the bytes of CSR. A larger format isn't worth filling.
@@ -56,6 +57,10 @@ def compiles(sparse: Sparse, problem: Problem, target: Target, measure: int, cal
     call_seconds = (1 - _EXPECTED_SAVING) * _csr_seconds(sparse, problem) / target.threads
     saving = _BANK_REGRET * call_seconds * (_USUAL_CALLS if calls is None else calls)
     return measure > 0 and saving > _COMPILE * math.ceil(measure / target.threads) and target.has_compiler
+
+
+def tries_bundles(problem: Problem, calls: int | None) -> bool:
+    return bool(problem.width) or (_USUAL_CALLS if calls is None else calls) >= _WORTH_BUNDLES
 
 
 def search(
@@ -77,6 +82,8 @@ def search(
         return search_as_named(sparse, problem, target, again)
     phases, space = Phases(), Space(sparse, problem, target)
     csr_seconds, banked = _csr_seconds(sparse, problem), banked_choices(problem, target)
+    if not tries_bundles(problem, calls):
+        banked = [choice for choice in banked if choice[0] != ("family", "bundles")]
     allowed = math.inf if budget is None else budget
     if calls is not None:
         allowed = min(allowed, _EXPECTED_SAVING * calls * csr_seconds / target.threads)
