@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +34,9 @@ _ANCHORS = 2
 _FINALISTS = 4
 _ATTEMPTS = 3
 _HELD_AT_ONCE = 20_000_000  # Nonzeros and rows, over all the kernels of a race.
-_CLOSE = 1.1  # Times the best.
+# The most entrants, how many times slower than the best they may seem, and how often they race.
+_SHORT_FINAL, _LONG_FINAL = (_FINALISTS, 1.1, 1), (12, 1.3, 5)
+_MANY = 40  # Schedules.
 _WORTH_POOLING = 0.8  # Of the bytes.
 
 
@@ -123,15 +125,19 @@ class Objective:
         return self.footprints[schedule].pooled_share <= _WORTH_POOLING
 
     def winner(self) -> Schedule | None:
-        """The fastest, after a final of the closest few if they are the luckiest of many races."""
-        leaders = {one: self.results[one].seconds or 0.0 for one in self.ranking()[:_FINALISTS]}
-        close = [one for one, seconds in leaders.items() if seconds <= _CLOSE * min(leaders.values())]
+        """The fastest, after a final of the closest few if they are the luckiest of many races.
+
+        The more were measured, the more luck is in the lead, and the less a longer final adds to the cost.
+        """
+        count, margin, repeats = _LONG_FINAL if len(self.results) >= _MANY else _SHORT_FINAL
+        leaders = {one: self.results[one].seconds or 0.0 for one in self.ranking()[:count]}
+        close = [one for one, seconds in leaders.items() if seconds <= margin * min(leaders.values())]
         if len(close) < 2 or self._races <= 2:
             return next(iter(close), None)
         self._pack(close)
         with self.phases("measure"):
-            times = self._race({one: leaders[one] / self._scale for one in close})
-        return min(times, key=times.__getitem__)
+            races = [self._race({one: leaders[one] / self._scale for one in close}) for _ in range(repeats)]
+        return min(close, key=lambda one: median(times[one] / min(times.values()) for times in races))
 
     def winning_kernel(self) -> Kernel:
         """The winner on the whole matrix, with its own values. One that fails there gives way to the next."""

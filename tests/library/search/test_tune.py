@@ -194,5 +194,4 @@ def test_bundles_are_raced_only_where_the_calls_repay_finding_them(monkeypatch, 
     nodes = scipy.sparse.random_array((1500, 1500), density=0.006, rng=0, dtype=np.float32)
     matrix = scipy.sparse.kron(nodes, np.random.default_rng(0).random((3, 3), np.float32), "csr")
     for calls, expected in ((None, False), (20_000, True)):
-        finalists = waco.tune(matrix, threads=2, calls=calls).explain().finalists
-        assert any("bundle=" in one.schedule for one in finalists) == expected
+        assert ("bundle=" in waco.tune(matrix, threads=2, calls=calls).explain()) == expected
