@@ -50,6 +50,7 @@ CHOICES = {
     ],
     "spmm:80": ["rows stream=yes prefetch=8"],
     "spmm:12": ["slices"],
+    "mttkrp:16": ["segments"],
     "sddmm:37": ["rows unroll=2", "microtiles height=2 columns=2 lines=1 prefetch=3"],
 }
 # As code for many widths: one narrower than a vector, one with a short block, and one that is summed.
@@ -74,10 +75,11 @@ dtypes = pytest.mark.parametrize("dtype", ["float32", "float64"])
 
 
 def cases(target, dtype, listed=CHOICES):
-    dense, sparse = sparse_of(masks(2)["banded"], dtype)
     for label, spellings in listed.items():
         text, _, width = label.partition(":")
-        problem = Problem.create(text, 2, dtype, int(width) if width else None)
+        order = 3 if text == "mttkrp" else 2
+        dense, sparse = sparse_of(masks(order)["19x7x23" if order == 3 else "banded"], dtype)
+        problem = Problem.create(text, order, dtype, int(width) if width else None)
         space, operands = Space(sparse, problem, target), operands_of(problem, dense.shape)
         choices = [tuple(tuple(word.split("=")) for word in f"family={each}".split()) for each in spellings]
         schedules = list(map(space.build, choices))
