@@ -1,6 +1,6 @@
 """Chooses the kernels that the package carries, and writes `kernels/waco_kernels/bank/choices.csv`.
 
-Run `python suite/benchmarks/choose_bank.py results/samples/zen3 results/samples/zen4 --corpus FOLDER`, and
+Run `python suite/benchmarks/choose_bank.py results/samples/* --corpus FOLDER`, and
 then install again. Only samples of the train split are used.
 
 A choice's time on a pattern is the measured one where there is a sample, and elsewhere the shipped model's,
@@ -56,7 +56,7 @@ EVERYWHERE = {
     "sddmm": "rows bits=32 registers=1/4 unroll=2",
     "mttkrp": "rows bits=32 registers=1/4",
 }
-# Each was measured to gain 5% or more on some train or validation pattern, whatever the model expects.
+# Each was measured to win on train or validation patterns, whatever the model expects.
 UNDERRATED = {
     "spmv": [
         ("stencils", ""),
@@ -65,6 +65,12 @@ UNDERRATED = {
         ("bundles", ""),
         ("bundles sizes=3+2 long=512 order=spread:2048", ""),
         ("bundles sizes=2 diagonals=60 windows=60", ""),
+        ("bundles sizes=4+2 stricter=10 long=512 order=spread:2048", ""),
+        ("bundles sizes=2 stricter=-5 windows=60", ""),
+        ("bundles stricter=10", ""),
+        ("bundles sizes=3+2 stricter=10 diagonals=60 windows=60", ""),
+        ("stencils vectors=1", ""),
+        ("stencils diagonals=60", ""),
     ],
     "spmm": [
         ("slices long=128", "8 16"),
@@ -82,6 +88,20 @@ UNDERRATED = {
         ("rows bits=32 stream=yes prefetch=fresh", "128 256"),
         ("rows bits=32 order=near:64 stream=yes prefetch=fresh", "128 256"),
         ("pieces", "128 256"),
+        ("bundles bits=32 sizes=6+3 alike=80", "16 32 64"),
+        ("bundles bits=32 alike=80", "16 32 64"),
+        ("bundles sizes=6+3 alike=80", "8"),
+        ("bundles alike=80", "8"),
+        ("slices height=8 words=no long=128", "8"),
+        ("slices order=length:4096 long=128", "8 16"),
+        ("rows bits=32 prefetch=16", "32 64 128 256"),
+        ("rows bits=32 prefetch=3", "128 256"),
+        ("rows bits=32 registers=3/4 unroll=2", "32 256"),
+        ("tiles bits=32 registers=3/4 prefetch=8 height=3", "256"),
+        ("rows bits=32 registers=3/4 order=near:64 prefetch=16", "256"),
+        ("rows bits=32 order=near:64 long=shared", "256"),
+        ("rows bits=32 prefetch=fresh", "256"),
+        ("pieces block=24", "256"),
     ],
     "sddmm": [
         ("microtiles bits=32 lines=2", "32 64 128 256"),
@@ -96,6 +116,14 @@ UNDERRATED = {
         ("bands bits=32 band=32 unroll=4", "256 128 64 32"),
         ("rows bits=32 registers=1/4 prefetch=8 unroll=4", "256 128 64 32"),
         ("rows bits=32 registers=3/4 prefetch=8 unroll=4", "256"),
+        ("microtiles bits=32 prefetch=8 columns=2", "128 256"),
+        ("microtiles bits=32 prefetch=3 columns=2", "256"),
+        ("microtiles bits=32 order=near:32 prefetch=3 height=2", "128 256"),
+        ("microtiles bits=32", "128 256"),
+        ("microtiles bits=32 order=near:128 prefetch=8 columns=2", "128 256"),
+        ("microtiles bits=32 order=near:8 prefetch=8 columns=2 lines=2", "128 256"),
+        ("microtiles bits=32 prefetch=8 columns=3 lines=2", "32 64"),
+        ("microtiles bits=32 columns=2 lines=2", "16 32 64"),
     ],
     "mttkrp": [
         ("slices order=length:4096", "8 16 32"),
@@ -111,6 +139,12 @@ UNDERRATED = {
         ("rows order=length:256 long=shared", "16"),
         ("rows unroll=2 fibres=hoisted", "16 32"),
         ("rows order=length:256 unroll=2 long=shared fibres=hoisted", "16 32"),
+        ("rows order=length:256 stream=yes prefetch=16", "16"),
+        ("segments order=length:256", "16 32"),
+        ("slices", "16 32"),
+        ("slices order=length:4096 long=128", "16"),
+        ("slices long=32", "16"),
+        ("segments segment=8", "16"),
     ],
 }
 
