@@ -18,10 +18,8 @@ _LARGEST = 1e15  # Magnitudes further than this from 1 would not do for checking
 
 def redundancies(sparse: Sparse, problem: Problem) -> tuple[str, ...]:
     """The settings of `values=` that may pay. With a dense index, the values are little of what is read."""
-    thin = sparse.order == 2 and not problem.expression.dense_indices and not problem.expression.sparse_output
-    if not thin or sparse.nnz * problem.dtype.itemsize < _FEWEST_BYTES:
+    if not (sample := _sample(sparse, problem)):
         return ()
-    sample = sparse.values[:: sparse.nnz // _SAMPLED | 1].tolist()
     counts = Counter(sample)
     found = {
         REPEATED: 2 * len(counts) <= len(sample),
@@ -32,6 +30,19 @@ def redundancies(sparse: Sparse, problem: Problem) -> tuple[str, ...]:
     if not any(found.values()) or not 1 / _LARGEST < np.abs(sample).max() < _LARGEST:
         return ()
     return tuple(name for name, holds in found.items() if holds)
+
+
+def has_equal_values(sparse: Sparse, problem: Problem) -> bool:
+    """Where that matters."""
+    return len(set(_sample(sparse, problem))) == 1
+
+
+def _sample(sparse: Sparse, problem: Problem) -> list[float]:
+    """Empty where storing fewer values can't pay."""
+    thin = sparse.order == 2 and not problem.expression.dense_indices and not problem.expression.sparse_output
+    if not thin or sparse.nnz * problem.dtype.itemsize < _FEWEST_BYTES:
+        return []
+    return sparse.values[:: sparse.nnz // _SAMPLED | 1].tolist()
 
 
 def _seems_factored(sparse: Sparse, symmetric: bool) -> bool:

@@ -24,12 +24,13 @@ def command(
     unit: Annotated[
         str, option("NAME,NAME", "Vector units: native, or a narrower one like portable.")
     ] = "native",
+    values: Annotated[str, option("KIND,KIND", "SpMV's values: seeded, or ones.")] = "seeded",
     vary: Annotated[
         bool,
         flag(
             "--vary",
-            "Draw one width, dtype, thread limit and unit for each pattern and operation, instead of "
-            "measuring every combination. A value listed twice is twice as likely.",
+            "Draw one width, dtype, thread limit, unit and kind of values for each pattern and operation, "
+            "instead of measuring every combination. A value listed twice is twice as likely.",
         ),
     ] = False,
     family: Annotated[str | None, option("NAME", "Measure one family of schedules, such as paper.")] = None,
@@ -72,7 +73,7 @@ def command(
     counts: list[int | None] = [None] if threads is None else [*map(int, _items("--threads", threads))]
     share = Shard.parse(shard)
     lists = _items("--ops", ops), _items("--dtype", dtype), counts, _items("--unit", unit)
-    detect = partial(combine, *lists, cc)
+    detect = partial(combine, *lists, cc, _items("--values", values), family == "paper")
     request = Request(
         contexts=detect(),
         detect=detect,

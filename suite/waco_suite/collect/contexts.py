@@ -5,9 +5,12 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from waco_baselines.tuners.waco_paper import with_freedoms
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
 from waco_kernels.runtime.target import UNITS, Target
+
+_VALUES = ("seeded", "ones")
 
 
 @dataclass(frozen=True)
@@ -15,23 +18,37 @@ class Context:
     op: str
     dtype: str
     target: Target
+    values: str = "seeded"
 
     @property
     def problem(self) -> Problem:
         return Problem.parse(self.op, self.dtype)
 
     def __str__(self) -> str:
-        return f"{self.op} ({self.dtype}, {self.target.unit.name}, threads: {self.target.threads})"
+        numbers = self.dtype if self.values == "seeded" else f"{self.dtype} {self.values}"
+        return f"{self.op} ({numbers}, {self.target.unit.name}, threads: {self.target.threads})"
 
 
 def combine(
-    ops: list[str], dtypes: list[str], threads: list[int | None], units: list[str], cc: str | None
+    ops: list[str],
+    dtypes: list[str],
+    threads: list[int | None],
+    units: list[str],
+    cc: str | None,
+    values: Sequence[str] = ("seeded",),
+    paper: bool = False,
 ) -> tuple[Context, ...]:
-    """Every combination, with repeats kept so that they weigh more in `draw`."""
+    """Every combination, with repeats kept so that they weigh more in `draw`. Only SpMV depends on values."""
+    if unknown := set(values) - set(_VALUES):
+        raise InputError(f"--values must be {' or '.join(_VALUES)}, not {min(unknown)!r}")
     detected = [Target.detect(count, cc) for count in threads]
     targets = [with_unit(target, unit) for target in detected for unit in units]
     problems = [Problem.parse(op, dtype) for op, dtype in itertools.product(ops, dtypes)]
-    return tuple(Context(one.label, one.dtype.name, target) for one in problems for target in targets)
+    return tuple(
+        Context(one.label, one.dtype.name, with_freedoms(one, target) if paper else target, kind)
+        for one, target in itertools.product(problems, targets)
+        for kind in (("seeded",) if one.width or paper else values)
+    )
 
 
 def draw(contexts: Sequence[Context], seed: str) -> list[Context]:

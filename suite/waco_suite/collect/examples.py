@@ -40,9 +40,12 @@ class Corpus:
         self._generated = {source.name: source for suite in SUITES.values() for source in suite()}
         self._hashes: dict[Source, str | None] = {}
         self._read: dict[tuple[str, Architecture], tuple[Sites, dict[str, float]]] = {}
+        self._originals: dict[str, Sparse] = {}
 
     def pattern(self, origin: Origin) -> Sparse:
-        pattern = self._find(origin)
+        # Samples are read in the order of their sources, so a source's variants come together.
+        pattern = self._originals.get(origin.source_hash) or self._find(origin)
+        self._originals = {origin.source_hash: pattern}
         if origin.augmentation is not None:
             pattern = augment(pattern, origin.augmentation)
         if pattern.pattern_hash != origin.pattern_hash:
@@ -96,6 +99,7 @@ class Division:
             sites, inputs = corpus.describe(origin, architecture)
             problem, target = Problem.parse(one.op, one.dtype), (one.threads, one.vector_bytes)
             about = setting_inputs(problem.width, problem.dtype.itemsize, *target)
+            about |= {"equal_values": one.values == "ones", "result_unread": one.result_unread}
             trials = sorted(self.samples.trials[origin, one].items())
             seconds = {choice: trial.seconds or math.inf for choice, trial in trials}
             examples.append(Example(sites, inputs | about, seconds))

@@ -26,7 +26,8 @@ class Harvest:
 def setting_of(machine: str, context: Context) -> Setting:
     target = context.target
     compiler = without_paths(target.compiler.version) if target.has_compiler else "none"
-    return Setting(machine, context.op, context.dtype, target.threads, target.unit.bytes, compiler)
+    about = target.threads, target.unit.bytes, " ".join([compiler, *target.own_flags]), context.values
+    return Setting(machine, context.op, context.dtype, *about)
 
 
 def lacking(

@@ -11,7 +11,10 @@ from pathlib import Path
 from waco_kernels.errors import InputError
 from waco_kernels.kernel import bank_compiler, banked_choices
 from waco_kernels.measure.labels import Labeller
-from waco_kernels.schedule.value import Schedule
+from waco_kernels.measure.operands import valued
+from waco_kernels.schedule.value import REPEATED, Schedule
+from waco_kernels.space.artifact import ArtifactSpace
+from waco_kernels.space.families.variants import pooled
 from waco_kernels.space.knobs import Choice
 from waco_kernels.space.space import Space
 from waco_kernels.tensor.sparse import Sparse
@@ -19,8 +22,8 @@ from waco_suite.collect.contexts import Context
 from waco_suite.collect.plan import Banked, Planner
 from waco_suite.workers.supervisor import Channel
 
-# Enough to compile in parallel, and few enough that a crash loses little.
-_BATCH = 32
+# Times compare best within a batch, and a crash loses one.
+_BATCH = 256
 _FAVOURITES = 5
 _YARDSTICKS = 5
 
@@ -57,25 +60,32 @@ class CollectJob:
 
     def _collect(self, context: Context, seconds: dict[Choice, float | None], channel: Channel) -> None:
         problem, target = context.problem, context.target
-        space = Space(self.pattern, problem, target)
+        space = (ArtifactSpace if self.family == "paper" else Space)(self.pattern, problem, target)
         if self.family not in (None, *(families := space.knobs[0].values)):
             raise InputError(f"{context.op} has no family {self.family!r}; it has {', '.join(families)}")
-        labeller = Labeller(self.pattern, problem, target, self.seed)
-        built_by = cache(partial(bank_compiler, problem=problem, shape=self.pattern.shape, target=target))
-        # The paper's family is measured as the paper draws it, not where it happens to meet the bank.
-        listed = () if self.family == "paper" else banked_choices(problem, target)
+        pattern = valued(self.pattern, "ones", problem.dtype, 0) if context.values == "ones" else self.pattern
+        pools = (REPEATED,) if context.values == "ones" else ()
+        labeller = Labeller(pattern, problem, target, self.seed, pools)
+        built_by = cache(partial(bank_compiler, problem=problem, shape=pattern.shape, target=target))
+        listed = banked_choices(problem, target)
         banked = Banked(lambda one: built_by(one) is not None, listed, self.explore if listed else 1.0)
-        drift = _drift(labeller, space, seconds, banked.holds, target.has_compiler)
+
+        def build(choice: Choice) -> Schedule:
+            """Equal values are pooled wherever the tuner can do that."""
+            schedule = space.build(choice)
+            return twin if pools and banked.holds(twin := pooled(schedule, REPEATED)) else schedule
+
+        drift = _drift(labeller, build, seconds, banked.holds, target.has_compiler)
         # Patterns draw different choices, or the model would see one small corner of the space.
         # Those of one pool draw the same, which are then compiled once.
         pool = int(self.pattern.pattern_hash[:15], 16) % (self.pools or 1 << 60)
-        predicted = self._predict(space, context)
+        predicted = self._predict(space, context, pattern, banked)
         rounds = Planner(space, seconds, self.count, self.seed << 60 | pool, predicted, self.family, banked)
         size = 1 if self.singly else _BATCH
         for reasons in rounds:
             choices = list(reasons)
             for start in range(0, len(choices), size):
-                schedules = {choice: space.build(choice) for choice in choices[start : start + size]}
+                schedules = {choice: build(choice) for choice in choices[start : start + size]}
                 texts = {choice: str(schedule) for choice, schedule in schedules.items()}
                 batch = Batch(context, reasons, texts, {one: built_by(schedules[one]) for one in schedules})
                 channel.begin(str(context))
@@ -84,35 +94,36 @@ class CollectJob:
                 results = {
                     choice: (one.seconds and drift * one.seconds, one.failure)
                     for choice, one in measured
-                    if one.seconds or space.admits(one.schedule)
+                    if one.seconds or space.admits(space.build(choice))
                 }
                 seconds.update((choice, time) for choice, (time, _) in results.items())
                 channel.send(replace(batch, results=results))
 
-    def _predict(self, space: Space, context: Context) -> list[Choice]:
-        """The model's favourites, cheapest first, among its own graph and the neighbours of the best."""
+    def _predict(self, space: Space, context: Context, pattern: Sparse, banked: Banked) -> list[Choice]:
+        """The model's favourites, cheapest first. Beyond the bank are its graph and their neighbours."""
         if self.model is None:
             return []
         from waco.model import load_model
         from waco.search.walk import walk
 
-        if (model := load_model(str(context.problem.name), self.model)) is None:
+        if (model := load_model(str(context.problem.name), self.model, paper=self.family == "paper")) is None:
             return []
-        feature = model.feature(self.pattern, context.problem, context.target)
-        costs = dict(walk(model, feature, 2 * self.count))
-        nearby = []
-        for favourite in list(costs)[:_FAVOURITES]:
-            # A model of another width or an older space may name a choice that this one lacks.
-            with suppress(InputError):
-                nearby += space.neighbours(favourite)
-        costs.update(zip(nearby, model.score(feature, nearby).tolist(), strict=True))
+        feature = model.feature(pattern, context.problem, context.target, context.values == "ones")
+        costs = dict(zip(banked.listed, model.score(feature, banked.listed).tolist(), strict=True))
+        if banked.explore:
+            walked, nearby = dict(walk(model, feature, 2 * self.count)), []
+            for favourite in list(walked)[:_FAVOURITES]:
+                # A model of another width or an older space may name a choice that this one lacks.
+                with suppress(InputError):
+                    nearby += space.neighbours(favourite)
+            costs |= walked | dict(zip(nearby, model.score(feature, nearby).tolist(), strict=True))
         scored = [choice for choice, cost in costs.items() if not math.isnan(cost)]
         return sorted(scored, key=costs.__getitem__)
 
 
 def _drift(
     labeller: Labeller,
-    space: Space,
+    build: Callable[[Choice], Schedule],
     seconds: Mapping[Choice, float | None],
     is_banked: Callable[[Schedule], bool],
     has_compiler: bool,
@@ -126,7 +137,7 @@ def _drift(
     for choice, time in seconds.items():
         if time:
             with suppress(InputError):
-                stored[space.build(choice)] = time
+                stored[build(choice)] = time
     usable = [one for one in stored if has_compiler or is_banked(one)]
     again = labeller.measure(sorted(usable, key=is_banked, reverse=True)[:_YARDSTICKS]) if usable else []
     return statistics.median([stored[one.schedule] / one.seconds for one in again if one.seconds] or [1])

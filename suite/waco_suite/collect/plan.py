@@ -11,8 +11,7 @@ from waco_kernels.space.knobs import Choice
 from waco_kernels.space.space import PATIENCE, Space
 
 _LEADERS = 3
-# Random draws in a row that may miss the bank. Many more would cost as much as compiling.
-_BANK_PATIENCE = 100
+_THREADS: dict[str | None, float] = {"static": 8, "dynamic": 3}
 
 # Of a round: a reason, its candidates, and the most that it adds.
 _Part = tuple[str, Callable[[], Iterable[Choice]], int]
@@ -20,7 +19,7 @@ _Part = tuple[str, Callable[[], Iterable[Choice]], int]
 
 @dataclass(frozen=True)
 class Banked:
-    """The schedules that need no compiler, some choices among them, and the share that may lie outside."""
+    """The schedules that need no compiler, those that a tuner scores, and the share that may lie outside."""
 
     holds: Callable[[Schedule], bool]
     listed: Sequence[Choice]
@@ -52,13 +51,11 @@ class Planner:
 
     def _rounds(self, banked: Banked | None) -> Iterator[dict[Choice, str]]:
         count, missing = self.count, self.count - len(self.seconds)
-        drawn: list[_Part] = [("random", self._draws, count)]
-        if banked:
-            drawn.append(("random", lambda: self._around(banked.listed), count))
         # Times compare best within one race, so all that needs no earlier result shares a round.
+        drawn: _Part = ("random", self._draws, count)
         guided: _Part = ("model", lambda: self.predicted, (missing + 2) // 3)
-        opening = [guided, ("shortlist", self.space.shortlist, count), *drawn]
-        closing = [("neighbour", self._neighbours, missing // 5), *drawn]
+        opening = [guided, ("shortlist", self.space.shortlist, count), drawn]
+        closing = [("neighbour", self._neighbours, missing // 5), drawn]
         if fresh := self._round(opening, count - missing // 5, banked):
             yield fresh
         while fresh := self._round(closing, count, banked):
@@ -69,15 +66,23 @@ class Planner:
         for reason, candidates, most in parts:
             held = len(self.seconds) + len(fresh)
             if places := range(held, min(held + most, total)):
-                fresh |= dict.fromkeys(self._fill(places, iter(candidates()), banked), reason)
+                anywhere = iter(candidates())
+                within = anywhere
+                if banked and reason == "random":
+                    within = self._banked(banked.listed)
+                elif banked and reason == "neighbour" and len(banked.listed) > total and not banked.explore:
+                    within = filter({*banked.listed}.__contains__, anywhere)  # A tuner would score no others.
+                fresh |= dict.fromkeys(self._fill(places, anywhere, within, banked), reason)
         return fresh
 
-    def _fill(self, places: range, candidates: Iterator[Choice], banked: Banked | None) -> Iterator[Choice]:
+    def _fill(
+        self, places: range, anywhere: Iterator[Choice], within: Iterator[Choice], banked: Banked | None
+    ) -> Iterator[Choice]:
         """The places that are open to the whole space are spread evenly, so every reason has its share."""
         for place in places:
             is_open = not banked or round((place + 1) * banked.explore) > round(place * banked.explore)
             holds = None if is_open or not banked else banked.holds
-            tried = itertools.islice(candidates, _BANK_PATIENCE if holds else PATIENCE)
+            tried = itertools.islice(within if holds else anywhere, PATIENCE)
             if (choice := next((each for each in tried if self._take(each, holds)), None)) is None:
                 return
             yield choice
@@ -95,13 +100,14 @@ class Planner:
     def _draws(self) -> Iterator[Choice]:
         return self.space.draws(self._shuffler.getrandbits(32), self.family)
 
-    def _around(self, listed: Sequence[Choice]) -> Iterator[Choice]:
-        """For a bank so small a part of the space that random draws miss it."""
+    def _banked(self, listed: Sequence[Choice]) -> Iterator[Choice]:
+        """The listed choices, each the sooner the likelier its threads; their neighbours; and any draw."""
         own = [choice for choice in listed if self.family in (None, choice[0][1])]
-        self._shuffler.shuffle(own)
+        own.sort(key=lambda choice: self._shuffler.expovariate(_THREADS.get(dict(choice).get("threads"), 1)))
         yield from own
         for choice in own:
             yield from self.space.neighbours(choice)
+        yield from self._draws()
 
     def _neighbours(self) -> list[Choice]:
         timed = sorted((time, one) for one, time in self.seconds.items() if time and self._build(one))

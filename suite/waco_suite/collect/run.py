@@ -77,7 +77,7 @@ def collect(
             from waco.model import load_model
 
             for operation in dict.fromkeys(str(context.problem.name) for context in request.contexts):
-                load_model(operation, request.model)
+                load_model(operation, request.model, paper=request.family == "paper")
         with writing_samples(folder):
             collector = _Collector(name, request, folder, executor)
             collector.run(shard.select(sources) if shard else sources, progress)

@@ -46,6 +46,16 @@ def test_a_merge_that_was_cut_short_doubles_nothing(tmp_path):
     assert pq.read_table(tmp_path / "out" / "spmv.parquet").num_rows == 3
 
 
+def test_two_collections_of_one_pattern_are_brought_to_one_scale(tmp_path):
+    setting = Setting("m", "spmv", "float32", 2, 64)
+    for name, times in (("quiet", {"a": 1.0, "b": 2.0}), ("busy", {"b": 4.0, "c": 3.0})):
+        samples = Samples(machines={"m": {}})
+        samples.add(ORIGIN, setting, [Trial((("family", key),), key, "", 0, times[key]) for key in times])
+        write_part(tmp_path / name, samples)
+    joined = read_samples([tmp_path / "quiet", tmp_path / "busy"]).trials[ORIGIN, setting]
+    assert {trial.schedule: trial.seconds for trial in joined.values()} == {"a": 1, "b": 2, "c": 1.5}
+
+
 def test_newer_damaged_and_foreign_files_are_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(store, "VERSION", store.VERSION + 1)
