@@ -110,16 +110,16 @@ def bank_compiler(schedule: Schedule, problem: Problem, shape: tuple[int, ...], 
 
 
 def _bank(problem: Problem, target: Target) -> Bank | None:
-    return None if target.named_compiler else open_bank(target.unit, problem.dtype)
+    return None if target.named_compiler or target.own_flags else open_bank(target.unit, problem.dtype)
 
 
 def _identity(parts: list[Nest], target: Target) -> Hashable:
     """Not the shape, so that a stream of matrices doesn't fill the memory with these."""
     coded = tuple((nest.part, *map(nest.bits, nest.part.levels)) for nest in parts)
-    return coded, parts[0].problem, target.unit, target.named_compiler
+    return coded, parts[0].problem, target.unit, target.named_compiler, target.own_flags
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)  # A search compiles a whole batch, and then asks for each again to bind it.
 def generate(schedule: Schedule, problem: Problem, shape: tuple[int, ...], unit: VectorUnit) -> Source:
     """The shape only decides how many bits a coordinate needs, so most matrices share one source."""
     parts = nests(schedule, problem, shape)

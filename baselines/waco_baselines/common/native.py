@@ -115,3 +115,14 @@ def adopted(address: int, count: int, dtype: Any, owner: object) -> np.ndarray:
         return np.empty(0, dtype)
     interface = {"shape": (count,), "typestr": np.dtype(dtype).str, "data": (address, False), "version": 3}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
+
+
+def loop_flags(problem: Problem, target: Target) -> tuple[str, ...]:
+    """For plain loops that the compiler must vectorise, as TACO's are."""
+    flags = (*REORDERING, *target.unit.flags)
+    # Tuning for the CPU helps the dense loops, but turns SpMV's loads into gathers, which measure slower.
+    if target.unit.name.startswith("avx") and problem.name != "spmv":
+        flags += ("-mtune=native",)
+    if target.unit.bytes == 64:
+        flags += ("-mprefer-vector-width=512",)
+    return flags

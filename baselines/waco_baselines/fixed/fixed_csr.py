@@ -13,7 +13,6 @@ from waco_baselines.common.csr import index_array, pack_csr, value_array
 from waco_baselines.method import Prepared
 from waco_kernels.notation.problem import Problem
 from waco_kernels.phases import Phases
-from waco_kernels.runtime.build import Library
 from waco_kernels.runtime.launch import make_launcher, threads_obtained
 from waco_kernels.runtime.target import Target
 from waco_kernels.tensor.sparse import Sparse
@@ -39,7 +38,8 @@ class FixedCsr:
             else:
                 arrays = [*_csf_levels(sparse), value_array(sparse, problem.dtype)]
         with phases("compile"):
-            library, flags = _build(problem, target)
+            flags = native.loop_flags(problem, target)
+            library, flags = native.build_with_openmp("fixed/fixed_csr.c", problem, target, flags)
         chunk, scratch = _CHUNKS[operation], len(problem.operand_shapes(sparse.shape)) + 1
         own_team = "-fopenmp" in flags
         call = make_launcher(
@@ -59,16 +59,6 @@ class FixedCsr:
             threads=threads_obtained(target.threads),
             notes={"flags": " ".join(flags), "reimplementation": "of the loops that TACO emits"},
         )
-
-
-def _build(problem: Problem, target: Target) -> tuple[Library, tuple[str, ...]]:
-    flags = (*native.REORDERING, *target.unit.flags)
-    # Tuning for the CPU helps the dense loops, but turns SpMV's loads into gathers, which measure slower.
-    if target.unit.name.startswith("avx") and problem.name != "spmv":
-        flags += ("-mtune=native",)
-    if target.unit.bytes == 64:
-        flags += ("-mprefer-vector-width=512",)
-    return native.build_with_openmp("fixed/fixed_csr.c", problem, target, flags)
 
 
 def _csf_levels(sparse: Sparse) -> list[np.ndarray]:

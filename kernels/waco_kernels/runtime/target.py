@@ -21,6 +21,7 @@ class Target:
     named_compiler: Compiler | None  # Naming one asks for its code, so the bank isn't used.
     threads: int
     openmp: bool = True  # Otherwise kernels run on the runtime's own team, even where there is OpenMP.
+    own_flags: tuple[str, ...] = ()  # In place of the usual ones. They too rule out the bank.
 
     @staticmethod
     def detect(threads: int | None = None, compiler: str | None = None) -> Target:
@@ -42,7 +43,7 @@ class Target:
 
     @property
     def flags(self) -> tuple[str, ...]:
-        return self.unit.kernel_flags(self.compiler.name)
+        return self.own_flags or self.unit.kernel_flags(self.compiler.name)
 
     @property
     def cpu(self) -> str:

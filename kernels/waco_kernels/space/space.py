@@ -95,6 +95,11 @@ class Space:
             return schedule
         return self.build(tuple((knob, "none" if knob == "long" else value) for knob, value in choice))
 
+    def slow_packing(self, choice: Choice) -> float:
+        """The seconds a nonzero that packing it takes beyond the usual."""
+        family = self._families.get(choice[0][1])
+        return family.slow_packing if family else 0.0
+
     @property
     def row_length(self) -> float:
         """The nonzeros that an average result adds up, for a product with no dense index."""

@@ -61,6 +61,7 @@ class Family:
     knobs: tuple[Knob, ...]
     build: Callable[[Frame, Settings], Schedule]
     favourites: tuple[str, ...] = ()
+    slow_packing: float = 0.0  # Seconds a nonzero, beyond the usual few nanoseconds.
 
     @cached_property
     def values(self) -> dict[str, tuple[str, ...]]:

@@ -18,7 +18,7 @@ def _powers(largest: int) -> list[int]:
 def paper_family(frame: Frame) -> Family:
     indices = frame.sparse + frame.dense
     knobs = [
-        knob("parallel", "1*4 0"),
+        knob("parallel", "1*4 0 first*0"),
         knob("share", "1*6 1/2"),
         knob("chunk", " ".join(map(str, _powers(256)))),
         knob("levels", "follow*4 own"),
@@ -51,6 +51,8 @@ def _build(frame: Frame, settings: Settings) -> Schedule:
     if settings["levels"] == "own":
         stored.sort(key=lambda name: int(settings[f"level{name}"]))
     parallel = f"0.{settings['parallel']}" if "0.0" in axes else "0.1"
+    if settings["parallel"] == "first":
+        parallel = next(name for name in looped if name in stored)
     levels = tuple(Level(axes[name], settings[f"format{name}"]) for name in stored)
     loops = tuple(Loop(axes[name], PARALLEL if name == parallel else SERIAL) for name in looped)
     part = Part(levels, loops, tuple(splits), chunk=int(settings["chunk"]))

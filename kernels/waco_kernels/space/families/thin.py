@@ -267,6 +267,7 @@ THIN = (
             "sizes=2 stricter=10 long=512",
             "sizes=2 diagonals=60 windows=60",
         ),
+        slow_packing=5e-8,
     ),
     Family(
         "windows",
