@@ -56,14 +56,14 @@ def layer_extensions() -> list[Extension]:
     return extensions
 
 
-def model_extension(name: str) -> Extension:
+def model_extension(name: str, *flags: str) -> Extension:
     return Extension(
         f"waco.model.{name}",
         [f"waco/model/{name}.c"],
         depends=sorted(map(str, Path("waco/model").rglob("*.h"))),
         include_dirs=[numpy.get_include()],
         # A fused multiply-add would move the samples that the models were trained on.
-        extra_compile_args=["-O3", "-ffp-contract=off"],
+        extra_compile_args=["-O3", "-ffp-contract=off", *flags],
         libraries=["m"],
     )
 
@@ -136,6 +136,7 @@ setup(
         *layer_extensions(),
         model_extension("_statistics"),
         model_extension("_sites"),
+        model_extension("_convolution", "-ffp-contract=fast", "-Wno-psabi"),
         Extension(
             "waco.readers._loops",
             [f"{READERS}/_loops.c"],

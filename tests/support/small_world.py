@@ -63,9 +63,9 @@ def examples(target):
 
 @pytest.fixture(scope="session")
 def trained(examples):
-    from waco.training.fitting import fit
+    from waco.training.fitting import Course, fit_together
 
     architecture, made = examples
     scores = []
-    model = fit("spmm", architecture, made[:40], made[40:], epochs=8, on_epoch=scores.append)
+    [model] = fit_together(architecture, [Course("spmm", made[:40], made[40:])], 8, on_epoch=scores.extend)
     return SimpleNamespace(model=model, scores=scores)

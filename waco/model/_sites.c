@@ -110,7 +110,7 @@ static int convolve(const Site *inputs, int64_t input_count, Site *outputs, int6
 static int tabulate(const int32_t *coordinates, int64_t count, int order, int first_kernel,
                     int64_t layers, int64_t room, int32_t *rows, int32_t *counts, int64_t *sizes) {
     Table table = {.rows = rows, .counts = counts, .slot_count = 2, .room = room};
-    while (table.slot_count < 2 * room) table.slot_count *= 2;
+    while (table.slot_count < 2 * smaller(room, count)) table.slot_count *= 2;
     table.slots = malloc(table.slot_count * sizeof *table.slots);
     Site *memory = calloc(3 * count + 1, sizeof *memory);
     int status = memory && table.slots ? DONE : NO_MEMORY;
@@ -129,6 +129,7 @@ static int tabulate(const int32_t *coordinates, int64_t count, int order, int fi
         }
         table.taps = kernel * kernel * (order == AXES ? kernel : 1);
         table.size = 0;
+        while (table.slot_count >= 4 * larger(output_count, 1)) table.slot_count /= 2;
         memset(table.slots, 0, table.slot_count * sizeof *table.slots);
         status = convolve(inputs, count, outputs, output_count, order, kernel, layer ? 2 : 1, &table);
         sizes[layer] = table.size;

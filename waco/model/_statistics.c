@@ -1,6 +1,7 @@
 /* The statistics of a pattern that the models read. Only the rows' lengths take more than a fixed sample. */
 #include "passes/fills.h"
 #include "passes/lengths.h"
+#include "passes/likeness.h"
 #include "passes/locality.h"
 
 /* Returns 0 if there is no memory. */
@@ -12,6 +13,7 @@ static int measure(const Pattern *pattern, int64_t columns, Results *results) {
         measure_gaps(pattern, columns, results);
         measure_reuse(pattern, &room->table, results);
         if (!pattern->middle) measure_fills(pattern, &room->band, &room->table, results);
+        if (!pattern->middle) measure_likeness(pattern, columns, &room->table, results);
     }
     free(room);
     return has_room;

@@ -23,8 +23,8 @@ class Architecture:
     hidden: int = 128
     embedding: int = 64
     # A pattern past either cap is represented by a sample of its regions.
-    most_nonzeros: int = 1 << 17
-    most_sites: int = 8192
+    most_nonzeros: int = 1 << 22
+    most_sites: int = 1 << 23
     regions: int = 8
     # The paper's embedder and inputs, which serve its space alone.
     paper: bool = False
@@ -36,7 +36,7 @@ class Architecture:
             return replace(Architecture.for_order(order), embedding=128, paper=True)
         if order == 2:
             return Architecture()
-        return Architecture(order=3, first_kernel=3, channels=16, most_nonzeros=1 << 16)
+        return Architecture(order=3, first_kernel=3, channels=16, most_nonzeros=1 << 21)
 
     @property
     def taps(self) -> list[int]:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from waco_kernels.space.knobs import Choice
     from waco_kernels.tensor.sparse import Sparse
 
-_USUAL_SCALE = 0.15  # Of a model that doesn't record its own.
+_USUAL_SCALE, USUAL_ERROR = 0.15, 0.15  # Of a model that doesn't record its own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,19 +52,42 @@ class CostModel:
         """About how much the logarithm of a time rises with one unit of cost."""
         return self.provenance.get("cost_scale", _USUAL_SCALE)
 
+    @property
+    def error(self) -> float:
+        """The typical error of its log times, among the validation patterns' fast choices."""
+        return self.provenance.get("error", USUAL_ERROR)
+
+    @property
+    def weights_in_log_time(self) -> forward.Weights:
+        """With the last layer scaled so that a unit of cost is a unit of log time."""
+        last = ("head_cost.weight", "head_cost.bias")
+        return {**self.weights, **{name: self.weights[name] * np.float32(self.cost_scale) for name in last}}
+
     def knows(self, cpu: str) -> bool:
         """Whether any of its samples came from such a CPU."""
         machines = self.provenance.get("machines", {}).values()
         return any(cpu in (one.get("cpu"), f"{one.get('cpu')} ({one.get('generation')})") for one in machines)
 
-    def feature(self, sparse: Sparse, problem: Problem, target: Target) -> np.ndarray:
+    def feature(
+        self, sparse: Sparse, problem: Problem, target: Target, equal_values: bool = False
+    ) -> np.ndarray:
+        named = self.read(sparse, problem, target, equal_values)
+        return self.described(find_sites(sparse, self.architecture), named)
+
+    def read(self, sparse: Sparse, problem: Problem, target: Target, equal_values: bool) -> dict[str, float]:
+        """The named inputs. With `equal_values`, costs will be those of the choices' pooled variants."""
         if sparse.order != self.architecture.order:
             raise InputError(
                 f"the {self.operation} model reads {self.architecture.order} dimensions, not {sparse.order}"
             )
         setting = setting_inputs(problem.width, problem.dtype.itemsize, target.threads, target.unit.bytes)
-        named = pattern_inputs(sparse, [nearest_lanes(setting)]) | setting
-        return self.described(find_sites(sparse, self.architecture), named)
+        return pattern_inputs(sparse, [nearest_lanes(setting)]) | setting | {"equal_values": equal_values}
+
+    def strangeness(self, named: Mapping[str, float]) -> float:
+        """How many standard deviations the furthest input lies beyond all that training saw."""
+        inputs, weights = np.array(input_values(named, self.inputs), np.float32), self.weights
+        beyond = inputs - np.clip(inputs, weights["input_low"], weights["input_high"])
+        return float(np.abs(beyond * weights["input_scale"]).max())
 
     def described(self, sites: Sites, named: Mapping[str, float]) -> np.ndarray:
         """The feature of a pattern that has been read, in a setting that may be another machine's."""

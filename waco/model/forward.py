@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from waco.model.architecture import LEAST_MAGNITUDE, MAGNITUDE_SPREAD
+from waco.model.convolution import activations
 from waco.model.sites import Sites
 
 Weights = Mapping[str, np.ndarray]
@@ -12,15 +13,8 @@ Weights = Mapping[str, np.ndarray]
 
 def pool(weights: Weights, sites: Sites) -> np.ndarray:
     """WACONet: each layer's channels, averaged over its active sites."""
-    features = np.ones((1, 1), np.float32)
-    pooled = []
-    for number, layer in enumerate(sites.layers):
-        kernel = weights[f"waconet.kernels.{number}"]
-        taps, before, after = kernel.shape
-        padded = np.concatenate([np.zeros((1, before), np.float32), features])
-        gathered = padded.take(layer.sources, axis=0).reshape(-1, taps * before)
-        features = relu(_product(gathered, kernel.reshape(-1, after)))
-        pooled.append(np.einsum("s,sc->c", layer.shares, features))
+    kernels = [weights[f"waconet.kernels.{number}"] for number in range(len(sites.layers))]
+    pooled = [average for _, average in activations(kernels, sites)]
     return np.stack(pooled) if pooled else np.zeros((0, 1), np.float32)
 
 

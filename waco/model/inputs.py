@@ -51,9 +51,11 @@ _PLAIN = (
     *(f"long_share_{length}" for length in (32, 128, 512)),
     "longest_share",
     "hot_share",
+    *(f"{kind}_likeness_{rank}" for kind in ("nearby", "linked") for rank in (1, 2, 5)),
 )
 _FOOTPRINTS = ("operand_bytes", "output_bytes", "work")
-RICH_INPUTS = INPUTS + _BY_LANES + _PLAIN + _FOOTPRINTS
+CIRCUMSTANCES = ("equal_values", "result_unread")
+RICH_INPUTS = INPUTS + _BY_LANES + _PLAIN + _FOOTPRINTS + CIRCUMSTANCES
 
 
 def input_values(named: Mapping[str, float], names: Sequence[str]) -> list[float]:
@@ -62,7 +64,12 @@ def input_values(named: Mapping[str, float], names: Sequence[str]) -> list[float
     sizes = (named[name] + row_bytes for name in ("columns", "rows", "nonzeros"))
     lanes = nearest_lanes(named)
     at_lanes = {name: named[f"{name}@{lanes}"] for name in _BY_LANES}
-    known = {**named, **dict(zip(_FOOTPRINTS, sizes, strict=True)), **at_lanes}
+    known = {
+        **dict.fromkeys(CIRCUMSTANCES, 0.0),
+        **named,
+        **dict(zip(_FOOTPRINTS, sizes, strict=True)),
+        **at_lanes,
+    }
     return [known[name] for name in names]
 
 

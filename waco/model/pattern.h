@@ -22,7 +22,7 @@ static void *array_data(PyObject *object, int type, int64_t least) {
 }
 
 /* A converter for PyArg_ParseTuple, from (pointers, *indices). */
-static int to_pattern(PyObject *arrays, void *address) {
+static inline int to_pattern(PyObject *arrays, void *address) {
     Pattern *pattern = address;
     PyObject *pointers, *second, *third = NULL;
     if (!PyArg_ParseTuple(arrays, "OO|O", &pointers, &second, &third)) return 0;

@@ -5,6 +5,7 @@ each distinct site once, and pooling by counts, gives the result of the plain sp
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +16,7 @@ from waco_kernels.tensor.sparse import Sparse
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     # For each distinct site and tap: the previous layer's distinct site, from 1, or 0 for none.
     sources: np.ndarray
     # The share of the layer's active sites that each distinct one stands for.

@@ -1,7 +1,7 @@
 """Fit a trained model to another machine, in NumPy alone.
 
 How a pattern is read stays as it is, since a few hundred patterns would only spoil that. The schedule's
-embedder and the head learn, by the loss of `ranking.py`, and are pulled back towards where they began.
+embedder and the head learn, by the focused loss of `ranking.py`, and are pulled back towards their start.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ import numpy as np
 from waco.model import CostModel
 from waco.model.forward import Weights, relu
 from waco.model.vocabulary import PADDING, Vocabulary
-from waco.training.examples import Example, pair_weights
+from waco.training.examples import SMALL_ERROR, Example, errors, focus, typical_error
 
 _STEPS, _BATCH = 400, 8
 _RATE, _PULL = 1e-3, 0.005
@@ -37,26 +37,36 @@ def regrets(model: CostModel, examples: Sequence[Example], most: int) -> np.ndar
     return 1 - np.mean(kept, axis=0)
 
 
+def measured_error(model: CostModel, examples: Sequence[Example]) -> float:
+    """What `CostModel.error` should say, if the model has not learnt from these."""
+    found = []
+    for example in examples:
+        costs, seconds = example_costs(model, example), np.array(list(example.seconds.values()))
+        known = np.isfinite(costs)
+        found += [typical_error(model.cost_scale * costs[known], seconds[known])] if known.any() else []
+    return float(np.mean(found))
+
+
 def adapt(model: CostModel, examples: Sequence[Example], provenance: Mapping[str, Any]) -> CostModel:
     """Settings that the model has never seen join its vocabulary."""
     seen = Vocabulary.of(choice for example in examples for choice in example.seconds).settings
     vocabulary = Vocabulary(tuple(dict.fromkeys([*model.vocabulary.settings, *seen])))
     added = len(vocabulary.settings) - len(model.vocabulary.settings)
-    start = {**model.weights, _TABLE: np.pad(model.weights[_TABLE], ((0, added), (0, 0)))}
+    start = {**model.weights_in_log_time, _TABLE: np.pad(model.weights[_TABLE], ((0, added), (0, 0)))}
     lessons = []
     for example in examples:
         tokens = vocabulary.encode(list(example.seconds))
         held = np.zeros((len(tokens), 1 + len(vocabulary.settings)), np.float32)
         np.put_along_axis(held, tokens, 1, axis=1)
         held[:, PADDING] = 0
-        pairs = pair_weights(np.array(list(example.seconds.values()), np.float32))
-        lessons.append((model.described(example.sites, example.inputs), held, pairs))
+        seconds = np.array(list(example.seconds.values()), np.float32)
+        lessons.append((model.described(example.sites, example.inputs), held, seconds))
     threads = [*model.trained_threads, *(round(2 ** example.inputs["threads"]) for example in examples)]
     record = {
         **provenance,
         "machines": {**model.provenance.get("machines", {}), **provenance["machines"]},
         "threads": [min(threads), max(threads)],
-        "cost_scale": model.cost_scale,
+        "cost_scale": 1.0,
         "fine_tuned_from": {"hash": model.hash, **model.provenance},
     }
     return replace(model, vocabulary=vocabulary, weights=_descend(start, lessons), provenance=record, hash="")
@@ -82,8 +92,8 @@ def _descend(start: Weights, lessons: Sequence[tuple[np.ndarray, np.ndarray, np.
     return weights
 
 
-def gradients(weights: Weights, feature: np.ndarray, held: np.ndarray, pairs: np.ndarray) -> Weights:
-    """Of one pattern's hinge loss. `held` marks each choice's settings, and `pairs` weighs them."""
+def gradients(weights: Weights, feature: np.ndarray, held: np.ndarray, seconds: np.ndarray) -> Weights:
+    """Of one pattern's loss. `held` marks each choice's settings."""
     inputs: dict[str, np.ndarray] = {}
     found: dict[str, np.ndarray] = {}
 
@@ -98,8 +108,9 @@ def gradients(weights: Weights, feature: np.ndarray, held: np.ndarray, pairs: np
     embeddings = forward("to_embedding", relu(held @ weights[_TABLE]))
     joined = relu(forward("head_schedule", embeddings) + forward("head_feature", feature[None]))
     costs = forward("head_cost", relu(forward("head_hidden", joined)))
-    violated = pairs * (1 + costs - costs.T > 0)
-    slopes = (violated.sum(axis=1) - violated.sum(axis=0))[:, None]
+    logs, weighing = focus(costs[:, 0], seconds)
+    pulls = weighing * np.clip(errors(costs[:, 0], logs, weighing) / SMALL_ERROR, -1, 1)
+    slopes = (pulls - weighing * pulls.sum())[:, None]
     for name in ("head_cost", "head_hidden"):
         slopes = backward(name, slopes) * (inputs[name] > 0)
     backward("head_feature", slopes.sum(axis=0, keepdims=True))

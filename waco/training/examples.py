@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import log
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,12 +14,12 @@ from waco.model.sites import Sites
 if TYPE_CHECKING:
     from waco_kernels.space.knobs import Choice
 
-# Two timings closer than this could have come out either way.
-NEAR_TIE = 1.03
-# Past this ratio a pair gains no more weight, or hopeless schedules would drown the close calls.
-_CLEAR_GAP = 1.5
-# However slow a schedule is, ranking it above the best one must cost something.
-_LEAST_SPEED = 0.05
+Array = Any
+
+# In log time: the error below which the loss is quadratic, how quickly a choice's weight falls with its
+# distance from the best, and the distance that a failure counts as.
+SMALL_ERROR, _FOCUS, _HOPELESS = 0.05, 0.1, 1.5
+_LEAST_WEIGHT = 0.03
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,27 @@ class Example:
     seconds: Mapping[Choice, float]
 
 
-def pair_weights(seconds: np.ndarray) -> np.ndarray:
-    """How much it matters that the choice of a row ranks before that of a column. Fast pairs matter most.
+def focus(costs: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The log times over the best, and how much an error in each matters.
 
-    Along the last axis are one pattern's times, whose weights add up to one. NaN pads a short row.
+    Along the last axis are one pattern's choices, whose weights add up to one. NaN pads a short row.
     """
-    with np.errstate(invalid="ignore"):
-        logs, speed = np.log(seconds), np.nan_to_num(np.nanmin(seconds, -1, keepdims=True) / seconds)
-        gap = logs[..., None, :] - logs[..., :, None]
-    weight = speed[..., :, None] * np.sqrt(np.maximum(speed, _LEAST_SPEED))[..., None, :]
-    weight = np.where(gap > log(NEAR_TIE), weight * np.clip(gap, 0, log(_CLEAR_GAP)), 0)
-    return weight / np.maximum(weight.sum(axis=(-2, -1), keepdims=True), 1e-12)
+    present = ~np.isnan(seconds)
+    logs = np.log(np.where(present, seconds, np.inf))
+    best = logs.min(axis=-1, keepdims=True, initial=log(1e9))
+    logs = np.minimum(logs - best, _HOPELESS)
+    believed = costs - np.where(present, costs, np.inf).min(axis=-1, keepdims=True)
+    weights = present * (np.exp(-np.minimum(logs, np.abs(believed)) / _FOCUS) + _LEAST_WEIGHT)
+    weights /= weights.sum(axis=-1, keepdims=True)
+    return logs.astype(np.float32), weights.astype(np.float32)
+
+
+def errors(costs: Array, logs: Array, weights: Array) -> Array:
+    """Of NumPy's arrays or torch's. The model needn't know a pattern's overall speed."""
+    return costs - logs - (weights * (costs - logs)).sum(-1)[..., None]
+
+
+def typical_error(costs: np.ndarray, seconds: np.ndarray) -> float:
+    """The mean absolute error of the log times, by the weights of `focus`."""
+    logs, weights = focus(costs, seconds)
+    return float((weights * np.abs(errors(costs, logs, weights))).sum(axis=-1).mean())

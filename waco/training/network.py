@@ -14,7 +14,8 @@ from waco.model.vocabulary import PADDING
 from waco.training.waconet import WACONet
 
 # A hundred patterns are easily told apart by WACONet's hundreds of numbers. Dropping some of them,
-# and often all, leaves the network only what carries over to other patterns.
+# and often all, leaves the network only what carries over to other patterns. Each of these is
+# scaled by the network's `caution`.
 _CHANNEL_DROPOUT = 0.3
 _PATTERN_DROPOUT = 0.3
 _INPUT_NOISE = 0.25
@@ -30,7 +31,7 @@ class Network(nn.Module):
 
     def __init__(self, architecture: Architecture, inputs: int, settings: int) -> None:
         super().__init__()
-        hidden, embedding = architecture.hidden, architecture.embedding
+        hidden, embedding, self.caution = architecture.hidden, architecture.embedding, 1.0
         self.waconet: nn.Module = WACONet(architecture)
         with warnings.catch_warnings(action="ignore"):  # Of the empty weights where there is no WACONet.
             self.from_pattern = nn.Linear(architecture.pooled, hidden)
@@ -49,9 +50,9 @@ class Network(nn.Module):
         self.register_buffer("pattern_mean", torch.zeros(architecture.pooled))
 
     @torch.no_grad()
-    def calibrate(self, patterns: Tensor, inputs: Tensor) -> None:
+    def calibrate(self, pooled: Tensor, inputs: Tensor) -> None:
         """Centre on the training set. Inputs are held to their range there, so a constant has no effect."""
-        self.pattern_mean = patterns.mean(dim=0)
+        self.pattern_mean = _split(pooled).mean(dim=0)
         self.input_low, self.input_high = inputs.aminmax(dim=0)
         self.input_mean = inputs.mean(dim=0)
         spread = inputs.std(dim=0, correction=0)
@@ -73,33 +74,38 @@ class Network(nn.Module):
         table[torch.from_numpy(rows).long()] = state["settings.weight"][1:]
         self.load_state_dict(state | {"settings.weight": table})
 
-    def patterns(self, sites: Sequence[Sites]) -> Tensor:
-        """WACONet's output, each layer as a direction and a log magnitude.
+    def pool(self, sites: Sequence[Sites]) -> Tensor:
+        return torch.stack([self.waconet(one) for one in sites])
 
-        With no normalisation between layers, dense and scattered patterns end orders of magnitude apart.
-        """
-        pooled = torch.stack([self.waconet(one) for one in sites])
-        magnitude = pooled.mean(dim=-1, keepdim=True) + LEAST_MAGNITUDE
-        return torch.cat([pooled / magnitude, magnitude.log() / MAGNITUDE_SPREAD], dim=-1).flatten(1)
-
-    def describe(self, patterns: Tensor, inputs: Tensor) -> Tensor:
-        centred = patterns - self.pattern_mean
+    def describe(self, pooled: Tensor, inputs: Tensor) -> Tensor:
+        centred = _split(pooled) - self.pattern_mean
         scaled = (inputs.clamp(self.input_low, self.input_high) - self.input_mean) * self.input_scale
         if self.training:
-            kept = functional.dropout(torch.ones(len(centred), 1), _PATTERN_DROPOUT)
-            centred = kept * functional.dropout(centred, _CHANNEL_DROPOUT)
-            scaled = scaled + _INPUT_NOISE * torch.randn_like(scaled) * (self.input_scale > 0)
+            kept = functional.dropout(torch.ones(len(centred), 1), self.caution * _PATTERN_DROPOUT)
+            centred = kept * functional.dropout(centred, self.caution * _CHANNEL_DROPOUT)
+            scaled = scaled + self.caution * _INPUT_NOISE * torch.randn_like(scaled) * (self.input_scale > 0)
         hidden = torch.relu(self.from_pattern(centred) + self.from_inputs(scaled))
-        return self.to_feature(functional.dropout(hidden, _HIDDEN_DROPOUT, self.training))
+        return self.to_feature(functional.dropout(hidden, self.caution * _HIDDEN_DROPOUT, self.training))
 
     def embed(self, tokens: Tensor) -> Tensor:
-        return self.to_embedding(torch.relu(self.settings(tokens).sum(dim=-2)))
+        held = torch.zeros(len(tokens), len(self.settings.weight)).scatter_(1, tokens.long(), 1.0)
+        return self.to_embedding(torch.relu(held[:, 1:] @ self.settings.weight[1:]))
 
-    def forward(self, patterns: Tensor, inputs: Tensor, tokens: Tensor) -> Tensor:
-        """Costs of shape (patterns, choices), from tokens of shape (patterns, choices, settings)."""
-        feature = self.head_feature(self.describe(patterns, inputs))
-        hidden = torch.relu(feature[:, None] + self.head_schedule(self.embed(tokens)))
+    def forward(self, pooled: Tensor, inputs: Tensor, tokens: Tensor, numbers: Tensor) -> Tensor:
+        """Costs with the shape of `numbers`, which holds for each pattern some rows of `tokens`."""
+        feature = self.head_feature(self.describe(pooled, inputs))
+        schedules = self.head_schedule(self.embed(tokens)).index_select(0, numbers.flatten())
+        hidden = torch.relu(feature[:, None] + schedules.view(*numbers.shape, -1))
         return self.head_cost(torch.relu(self.head_hidden(hidden)))[..., 0]
 
     def export(self) -> dict[str, np.ndarray]:
         return {name: tensor.numpy().copy() for name, tensor in self.state_dict().items()}
+
+
+def _split(pooled: Tensor) -> Tensor:
+    """WACONet's output, each layer as a direction and a log magnitude.
+
+    With no normalisation between layers, dense and scattered patterns end orders of magnitude apart.
+    """
+    magnitude = pooled.mean(dim=-1, keepdim=True) + LEAST_MAGNITUDE
+    return torch.cat([pooled / magnitude, magnitude.log() / MAGNITUDE_SPREAD], dim=-1).flatten(1)

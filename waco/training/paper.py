@@ -1,18 +1,15 @@
 """The paper's network in torch. `waco.model.paper` is the same in NumPy.
 
 The embedder has a 32-wide slot for each split, format bit, chunk, parallel index and thread share, and for
-the permutations of the loops and of the levels. Unlike the paper's, it reads the shape as logarithms, samples
-large patterns, and shares the tuner's optimiser and choice of epoch.
+the permutations of the loops and of the levels. Unlike the paper's, it reads the shape as logarithms, and
+shares the tuner's optimiser and choice of epoch.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from waco.model.architecture import Architecture
-from waco.model.sites import Sites
 from waco.training.network import Network
 
 _SLOT = 32
@@ -37,15 +34,9 @@ class PaperNetwork(Network):
         self.head_hidden = nn.Linear(hidden, hidden // 2)
         self.head_cost = nn.Linear(hidden // 2, 1)
 
-    def calibrate(self, patterns: Tensor, inputs: Tensor) -> None:
-        super().calibrate(self.pattern_mean[None], inputs)
-
-    def patterns(self, sites: Sequence[Sites]) -> Tensor:
-        return torch.stack([self.waconet(one) for one in sites]).flatten(1)
-
-    def describe(self, patterns: Tensor, inputs: Tensor) -> Tensor:
+    def describe(self, pooled: Tensor, inputs: Tensor) -> Tensor:
         shape = self.to_shape(torch.relu(self.from_inputs((inputs - self.input_mean) * self.input_scale)))
-        return self.to_feature(torch.relu(self.from_pattern(torch.cat([patterns, shape], dim=-1))))
+        return self.to_feature(torch.relu(self.from_pattern(torch.cat([pooled.flatten(1), shape], dim=-1))))
 
     def embed(self, tokens: Tensor) -> Tensor:
         joined = torch.einsum("...kd,ks->...sd", self.settings(tokens), self.slots).flatten(-2)

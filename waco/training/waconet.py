@@ -1,10 +1,13 @@
 """WACONet in torch: strided sparse convolutions over the raw pattern."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from waco.model.architecture import Architecture
+from waco.model.convolution import activations, kernel_slopes
 from waco.model.sites import Sites
 
 
@@ -29,11 +32,20 @@ class WACONet(nn.Module):
         """Each layer's channels, averaged over its active sites."""
         if not self.kernels:
             return torch.zeros(0, 1)
-        features = self.kernels[0].new_ones(1, 1)
-        pooled = []
-        for kernel, layer in zip(self.kernels, sites.layers, strict=True):
-            padded = functional.pad(features, (0, 0, 1, 0))
-            gathered = functional.embedding(torch.from_numpy(layer.sources), padded, padding_idx=0)
-            features = torch.relu(gathered.flatten(1) @ kernel.flatten(0, 1))
-            pooled.append(torch.from_numpy(layer.shares).to(features.dtype) @ features)
-        return torch.stack(pooled)
+        return _Layers.apply(sites, *self.kernels)  # type: ignore[no-untyped-call]
+
+
+class _Layers(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, sites: Sites, *kernels: Tensor) -> Tensor:
+        arrays = [kernel.detach().numpy() for kernel in kernels]
+        outputs, pooled = zip(*activations(arrays, sites), strict=True)
+        context.kept = arrays, sites, outputs
+        return torch.from_numpy(np.stack(pooled))
+
+    @staticmethod
+    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
+        kernels, sites, outputs = context.kept
+        return None, *map(
+            torch.from_numpy, kernel_slopes(kernels, sites, outputs, slopes[0].contiguous().numpy())
+        )

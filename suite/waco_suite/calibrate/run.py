@@ -10,7 +10,7 @@ from pathlib import Path
 from waco.model import load_model
 from waco.model.calibrated import calibration_file, calibration_folder
 from waco.model.storage import SHIPPED, write_model
-from waco.training.adapting import adapt, regrets
+from waco.training.adapting import adapt, measured_error, regrets
 from waco.training.examples import Example
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
@@ -87,7 +87,8 @@ def settle(operation: str, target: Target, examples: Sequence[Example], provenan
     fitted = adapt(shipped, taught, provenance | {"calibrated": f"{datetime.now(UTC):%Y-%m-%d}"})
     before, after = (regrets(model, examples[::_HELD_BACK], _JUDGED) for model in (shipped, fitted))
     if is_better := after.sum() <= before.sum():
-        write_model(fitted, file)
+        error = measured_error(fitted, examples[::_HELD_BACK])
+        write_model(replace(fitted, provenance={**fitted.provenance, "error": error}), file)
     else:
         file.unlink(missing_ok=True)
     old, new = ((float(each[0]), float(each[-1])) for each in (before, after))

@@ -2,8 +2,8 @@
 
 import json
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 from waco_kernels.errors import InputError
@@ -31,7 +31,8 @@ def command(
 ) -> None:
     """Train a cost model for each operation on samples from waco collect.
 
-    Writes OPERATION.safetensors into --out. An epoch is six passes over the samples.
+    Writes OPERATION.safetensors into --out. An epoch is six passes over the samples. One WACONet serves
+    all the matrix operations, and reads each pattern once in an epoch.
     """
     options.require("training", "train", "torch", "hnswlib")
 
@@ -78,21 +79,28 @@ def command(
         }
         out.mkdir(parents=True, exist_ok=True)
 
-        from waco.training.fitting import EpochScore, fit
+        from waco.training.fitting import Course, EpochScore, fit_together
 
-        def show(score: EpochScore) -> None:
-            progress.show(f"validation loss {score.loss:.3f}, top-1 regret {score.top_1_regret:.1%}")
+        def show(scores: list[EpochScore]) -> None:
+            loss, regret = fmean(one.loss for one in scores), fmean(one.top_1_regret for one in scores)
+            progress.show(f"validation loss {loss:.4f}, top-1 regret {regret:.1%}")
             progress.advance()
 
-        fitted = partial(fit, epochs=epochs, seed=seed, on_epoch=show)
-        for operation, splits in examples.items():
-            progress.stage(f"Training {operation}", epochs)
+        groups: dict[object, list[Course]] = {}
+        for operation, (training, validation) in examples.items():
             about = divisions[operation].provenance() | {"software": describe_software()}
-            parent, architecture = parents.get(operation), architectures[operation]
-            model = fitted(operation, architecture, *splits, start=parent, provenance=about)
-            file = model_file(out, operation, paper=paper)
-            write_model(model, file)
-            results[operation] = {"file": str(file), "choices": len(model.graph), **model.provenance}
+            shares = architectures[operation].layers and operation not in parents
+            course = Course(operation, training, validation, parents.get(operation), about)
+            groups.setdefault(architectures[operation] if shares else operation, []).append(course)
+        for courses in groups.values():
+            progress.stage(f"Training {', '.join(one.operation for one in courses)}", epochs)
+            for model in fit_together(architectures[courses[0].operation], courses, epochs, seed, show):
+                write_model(model, file := model_file(out, model.operation, paper=paper))
+                results[model.operation] = {
+                    "file": str(file),
+                    "choices": len(model.graph),
+                    **model.provenance,
+                }
 
     if as_json:
         print(json.dumps(results))

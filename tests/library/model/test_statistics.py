@@ -104,6 +104,21 @@ def of_fills(sparse, lanes):
         )
 
 
+def of_likeness(sparse):
+    rows, shares = defaultdict(list), defaultdict(list)
+    for row, column in zip(*(axis.tolist() for axis in sparse.coordinates), strict=True):
+        rows[row].append(column)
+    for seed in sparse.coordinates[0][spread(range(1, 49), sparse.nnz)]:
+        own, links = rows[seed], min(len(rows[seed]), 12) * (sparse.shape[0] == sparse.shape[1])
+        linked = [own[number * len(own) // links] for number in range(links)]
+        for kind, partners in (("nearby", range(seed - 12, seed + 13)), ("linked", linked)):
+            others = [rows[row][:96] for row in partners if row != seed and 0 <= row < sparse.shape[0]]
+            found = [2 * len({*own[:96]} & {*other}) / (len(own[:96]) + len(other)) for other in others]
+            for rank in (1, 2, 5):
+                shares[f"{kind}_likeness_{rank}"].append(sorted([*found, *[0] * 5])[-rank])
+    return {name: np.mean(found) for name, found in shares.items()}
+
+
 def pattern(shape, count, place):
     generator = np.random.default_rng(count)
     drawn = np.array(place(*generator.random((len(shape), count))), int).T
@@ -128,7 +143,7 @@ PATTERNS = {
 def test_each_input_is_as_defined(number, name):
     sparse, lanes = pattern(*PATTERNS[name]), LANES[(number + 1) % 3]
     expected = dict([*of_lengths(sparse), *of_locality(sparse)])
-    expected |= dict(of_fills(sparse, lanes)) if sparse.order == 2 else {}
+    expected |= dict(of_fills(sparse, lanes)) | of_likeness(sparse) if sparse.order == 2 else {}
     found = pattern_inputs(sparse)
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-11)
     for lanes in LANES:

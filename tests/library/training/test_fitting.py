@@ -1,13 +1,13 @@
 from dataclasses import replace
-from math import inf, nan
+from math import e, inf, nan
 
 import numpy as np
 import pytest
 import torch
 
 from waco.search.walk import walk
-from waco.training.fitting import fit
-from waco.training.ranking import hinge_loss, misordered, plain_hinge_loss, regret
+from waco.training.fitting import Course, fit, fit_together
+from waco.training.ranking import focused_loss, misordered, plain_hinge_loss, regret
 from waco_kernels.errors import InputError
 from waco_kernels.notation.problem import Problem
 
@@ -15,20 +15,35 @@ SPMM = Problem.parse("spmm:32")
 
 
 def loss(costs, seconds):
-    return float(hinge_loss(torch.tensor([costs], dtype=torch.float32), torch.tensor([seconds])))
+    return float(focused_loss(torch.tensor([costs], dtype=torch.float32), torch.tensor([seconds])))
 
 
-def test_hinge_has_margin_one_and_ignores_near_ties_and_padding():
-    assert loss([0, 1], [1.0, 2.0]) == 0
-    assert loss([0.5, 0], [1.0, 2.0]) == pytest.approx(1.5)
-    assert loss([9, 0], [1.0, 1.01]) == 0
-    assert loss([0.5, 0, -7], [1.0, 2.0, nan]) == pytest.approx(1.5)
-    assert loss([0.5, 0], [1.0, inf]) == pytest.approx(1.5)
+def test_the_loss_asks_for_log_times_up_to_a_constant_and_ignores_padding():
+    assert loss([7, 8], [1.0, e]) == pytest.approx(0, abs=1e-6)
+    assert loss([0, 0], [1.0, e]) == pytest.approx(0.5 - 0.025)
+    assert loss([0, 0, -7], [1.0, e, nan]) == loss([0, 0], [1.0, e])
+    assert loss([0, 0], [1.0, inf]) > loss([0, 0], [1.0, e])
 
 
-def test_a_mistake_among_fast_schedules_costs_more():
-    seconds = [1.0, 1.5, 10.0, 15.0]
-    assert loss([1, 0, 5, 6], seconds) > 5 * loss([0, 1, 6, 5], seconds) > 0
+def test_an_error_costs_more_where_a_schedule_is_fast_or_is_believed_to_be():
+    seconds, truth = [1.0, 1.0, 1.0, e, e], [0, 0, 0, 1, 1]
+    assert loss([0, 0, 0.3, 1, 1], seconds) > 5 * loss([0, 0, 0, 1, 1.3], seconds) > loss(truth, seconds)
+    assert loss([0, 0, 0, 1, 0], seconds) > 5 * loss([0, 0, 0, 1, 2], seconds)
+
+
+def test_operations_share_one_waconet_and_keep_their_own_heads(examples, world, target):
+    architecture, made = examples
+    opposite = [
+        replace(one, seconds={choice: 1e-8 / time for choice, time in one.seconds.items()}) for one in made
+    ]
+    courses = [Course(name, some[:16], some[40:]) for name, some in (("spmm", made), ("sddmm", opposite))]
+    models = fit_together(architecture, courses, epochs=1) + fit_together(architecture, courses, epochs=6)
+    np.testing.assert_array_equal(*(model.weights["waconet.kernels.1"] for model in models[:2]))
+    costs = [
+        model.score(model.feature(world.pattern(99, True), SPMM, target), world.choices) for model in models
+    ]
+    assert np.corrcoef(costs[2:])[0, 1] < -0.5
+    assert [steps for steps, _, _ in models[2].provenance["curve"]] == [16, 32, 48, 64, 80, 96]
 
 
 def test_plain_hinge_and_misordered_count_each_pair_once():
@@ -68,14 +83,16 @@ def test_the_first_choice_suits_an_unseen_pattern(trained, world, target, blocke
 
 
 def test_the_stored_weights_are_those_of_the_best_late_epoch(trained, examples, world, target):
-    best = min(trained.scores[len(trained.scores) // 2 :], key=lambda score: score.key)
+    best = min(trained.scores[len(trained.scores) // 2 :], key=lambda score: score.loss)
     assert trained.model.provenance["validation"]["epoch"] == best.epoch
     costs, seconds = [], []
     for seed, example in list(enumerate(examples[1]))[40:]:
         feature = trained.model.feature(world.pattern(seed, seed % 2), SPMM, target)
         costs.append(trained.model.score(feature, list(example.seconds)).tolist())
         seconds.append(list(example.seconds.values()))
-    assert float(hinge_loss(torch.tensor(costs), torch.tensor(seconds))) == pytest.approx(best.loss, rel=1e-3)
+    assert float(focused_loss(torch.tensor(costs), torch.tensor(seconds))) == pytest.approx(
+        best.loss, rel=1e-3
+    )
 
 
 def test_an_input_that_never_varied_has_no_effect(trained, world, target):

@@ -33,7 +33,7 @@ def dense_waconet(kernels, mask):
     pooled = []
     for number, kernel in enumerate(kernels):
         side = round(len(kernel) ** (1 / order))
-        weight = kernel.view(*[side] * order, *kernel.shape[1:]).permute(*reversed(range(order + 2)))
+        weight = kernel.double().view(*[side] * order, *kernel.shape[1:]).permute(*reversed(range(order + 2)))
         if number:
             active = any_active(active, 2, ceil_mode=True)
         features = convolve(features, weight, stride=2 if number else 1, padding=side // 2).relu() * active
@@ -52,20 +52,23 @@ MASKS = {
 }
 
 
+@pytest.mark.parametrize("channels", [32, 16, 5])
 @pytest.mark.parametrize("name", MASKS)
-def test_matches_masked_dense_convolution_in_values_and_gradients(name):
+def test_matches_masked_dense_convolution_in_values_and_gradients(name, channels):
     mask = MASKS[name]
-    architecture = replace(Architecture.for_order(mask.ndim), layers=8)
+    architecture = replace(Architecture.for_order(mask.ndim), layers=8, channels=channels)
     torch.manual_seed(0)
-    network = WACONet(architecture).double()
-    ours = network(find_sites(from_mask(mask), architecture))
+    network = WACONet(architecture)
+    ours = network(find_sites(from_mask(mask), architecture)).double()
     dense = dense_waconet(network.kernels, mask)
-    assert dense[-1].max() > 0
-    torch.testing.assert_close(ours, dense, rtol=1e-6, atol=0)
+    assert dense[-1 if channels > 5 else 2].max() > 0
     # Each layer is brought to one scale, so that an error in a deep one would show.
-    direction = torch.rand_like(dense) / dense.detach().amax(dim=1, keepdim=True)
+    scales = dense.detach().amax(dim=1, keepdim=True).clamp(min=1e-20)
+    torch.testing.assert_close(ours / scales, dense / scales, rtol=0, atol=1e-4)
+    direction = torch.rand_like(dense) / scales
     gradients = [torch.autograd.grad(out, list(network.kernels), direction) for out in (ours, dense)]
-    torch.testing.assert_close(*gradients, rtol=1e-5, atol=1e-5)
+    for found, expected in zip(*gradients, strict=True):
+        torch.testing.assert_close(found, expected, rtol=0, atol=1e-4 * float(expected.abs().max()))
 
 
 def test_a_regular_pattern_is_exact_with_few_sites():
@@ -75,9 +78,17 @@ def test_a_regular_pattern_is_exact_with_few_sites():
     assert sum(len(layer.shares) for layer in sites.layers) < 300
 
 
+def test_an_irregular_pattern_is_read_whole():
+    sparse = scattered((3_000, 3_000), 300_000)
+    assert find_sites(sparse, Architecture()).nonzeros == sparse.nnz
+
+
 @pytest.mark.parametrize("shape", [(3_000, 3_000), (3, 2**30), (2**30, 2**30), (200, 100, 300)])
-def test_an_irregular_pattern_is_sampled_repeatably_within_the_cap(shape):
-    sparse, architecture = scattered(shape, 200_000), Architecture.for_order(len(shape))
+def test_a_pattern_past_the_cap_is_sampled_repeatably(shape):
+    sparse, architecture = (
+        scattered(shape, 200_000),
+        replace(Architecture.for_order(len(shape)), most_sites=8192),
+    )
     first, second = (find_sites(sparse, architecture) for _ in range(2))
     assert 100 < first.nonzeros < sparse.nnz
     assert sum(len(layer.shares) for layer in first.layers) <= architecture.most_sites
@@ -86,7 +97,7 @@ def test_an_irregular_pattern_is_sampled_repeatably_within_the_cap(shape):
 
 
 def test_sampled_regions_resemble_the_whole_pattern():
-    architecture = Architecture(layers=3)
+    architecture = Architecture(layers=3, most_sites=8192)
     torch.manual_seed(0)
     network = WACONet(architecture)
     sparse = scattered((1_000, 1_000), 100_000)
@@ -107,14 +118,14 @@ def test_numpy_matches_torch(shape, count):
     sites = find_sites(sparse, architecture)
     torch.manual_seed(0)
     network = Network(architecture, len(INPUTS), settings=9).eval()
-    network.calibrate(torch.rand(5, architecture.pooled), torch.randn(5, len(INPUTS)))
-    inputs, tokens = torch.randn(1, len(INPUTS)), torch.randint(10, (1, 30, 4))
+    network.calibrate(torch.rand(5, architecture.layers, architecture.channels), torch.randn(5, len(INPUTS)))
+    inputs, tokens = torch.randn(1, len(INPUTS)), torch.rand(30, 10).argsort()[:, :4]
     with torch.no_grad():
-        expected = network(network.patterns([sites]), inputs, tokens)[0].numpy()
+        expected = network(network.pool([sites]), inputs, tokens, torch.arange(30)[None])[0].numpy()
 
     weights = network.export()
     feature = forward.describe(weights, forward.pool(weights, sites), inputs[0].numpy())
-    embeddings = forward.embed(weights, tokens[0].numpy())
+    embeddings = forward.embed(weights, tokens.numpy())
     halves = forward.feature_half(weights, feature) + forward.schedule_half(weights, embeddings)
     assert np.ptp(expected) > 1e-3
     np.testing.assert_allclose(forward.cost(weights, halves), expected, atol=1e-5)

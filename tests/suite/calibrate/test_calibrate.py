@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.sparse
+from threadpoolctl import threadpool_limits
 
 import waco
 from waco.model import load_model
@@ -13,7 +14,7 @@ from waco.model.calibrated import calibrated_model
 from waco.model.inputs import pattern_inputs, setting_inputs
 from waco.model.sites import find_sites
 from waco.training.adapting import example_costs, gradients
-from waco.training.examples import Example, pair_weights
+from waco.training.examples import Example
 from waco_baselines import registry
 from waco_kernels.kernel import banked_choices
 from waco_kernels.notation.problem import Problem
@@ -32,6 +33,8 @@ ABOUT = {"machines": {"here": {"cpu": TARGET.cpu}}}
 def own_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("WACO_CACHE_DIR", str(tmp_path))
     monkeypatch.setattr("waco.training.adapting._STEPS", 80)
+    with threadpool_limits(1, "blas"):  # A team stalls where other tests use the cores.
+        yield
 
 
 def examples(seconds):
@@ -94,19 +97,21 @@ def test_doctor_suggests_it_on_an_unknown_cpu(monkeypatch):
 def test_the_gradients_are_those_of_torch():
     torch = pytest.importorskip("torch")
     from waco.training.network import Network
-    from waco.training.ranking import hinge_loss
+    from waco.training.ranking import focused_loss
 
     model, random = load_model("spmv"), np.random.default_rng(0)
     network = Network(model.architecture, len(model.inputs), len(model.vocabulary.settings)).eval()
     network.restore(model.weights, np.arange(1, 1 + len(model.vocabulary.settings)))
     tokens = model.graph.tokens[:30].astype(np.int64)
     seconds = np.append(random.lognormal(size=29), np.inf).astype(np.float32)
-    read = network.patterns([find_sites(banded(9, 9, 0), model.architecture)]), network.input_mean[None]
-    hinge_loss(network(*read, torch.tensor(tokens[None])), torch.tensor(seconds[None])).backward()
+    read = network.pool([find_sites(banded(9, 9, 0), model.architecture)]), network.input_mean[None]
+    focused_loss(
+        network(*read, torch.tensor(tokens), torch.arange(30)[None]), torch.tensor(seconds[None])
+    ).backward()
     held = scipy.sparse.eye_array(1 + len(model.vocabulary.settings)).toarray()[tokens].sum(axis=1)
     held[:, 0] = 0
     feature = network.describe(*read).detach().numpy()[0]
-    for name, found in gradients(model.weights, feature, held, pair_weights(seconds)).items():
+    for name, found in gradients(model.weights, feature, held, seconds).items():
         np.testing.assert_allclose(found, network.get_parameter(name).grad, atol=1e-5)
 
 

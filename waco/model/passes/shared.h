@@ -10,7 +10,7 @@ static const int LANES[HEIGHTS] = {4, 8, 16};
 typedef struct {
     int lanes; /* Those that are asked for, added up. */
     int count;
-    struct { const char *name; int lanes; double value; } found[64];
+    struct { const char *name; int lanes; double value; } found[80];
 } Results;
 
 /* `lanes` is 0 for a statistic that doesn't depend on them. */
