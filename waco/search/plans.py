@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from waco.model.storage import model_hash
+from waco.search.economics import Economics
 from waco.search.ranking import nearest_operation
-from waco.search.tuner import compiles, search, tries_bundles
+from waco.search.tuner import search
 from waco.search.tuning import Standings, Tuning, conclude
 from waco_kernels.kernel import GENERATOR_VERSION
 from waco_kernels.notation.problem import Problem
@@ -34,7 +35,7 @@ def planned_search(
     calls: int | None,
 ) -> Tuning:
     """Follow the stored plan, or else search, and store the choice unless it was hurried."""
-    expression = problem.expression
+    expression, economics = problem.expression, Economics(sparse, problem, target, measure, calls)
     key = {
         "pattern": sparse.fingerprint,
         "expression": repr((expression.output, expression.sparse, expression.factors, expression.epilogue)),
@@ -45,10 +46,10 @@ def planned_search(
         "model": model_hash(nearest_operation(problem), model),
         "generator": GENERATOR_VERSION,
         "measure": measure,
-        "compiles": compiles(sparse, problem, target, measure, calls),
+        "compiles": economics.compiles,
     }
-    if not problem.width and tries_bundles(problem, calls):
-        key["bundles"] = True
+    if economics.is_thrifty:
+        key["thrifty"] = True
     if expression.reduction != "sum":
         key["reduce"] = expression.reduction
     if found := redundancies(sparse, problem):

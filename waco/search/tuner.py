@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from time import perf_counter as clock
 
-from waco.model import CostModel, load_model
+from waco.model import load_model
+from waco.search.economics import COMPILE, RANKING, WORTH_THREADS, Economics
 from waco.search.modes import is_other_mode, search_as_named
-from waco.search.ranking import Finalists, nearest_operation, predicted, promising, scored
+from waco.search.ranking import Finalists, Forecast, forecast, nearest_operation
 from waco.search.tuning import Tuning, conclude
 from waco.search.turned import search_turned
 from waco.search.variants import pooled_like, pooled_unraced, with_variants
@@ -31,36 +32,10 @@ from waco_kernels.space.knobs import Choice
 from waco_kernels.space.space import Space
 from waco_kernels.tensor.sparse import Sparse
 
-# Rough costs in seconds. They plan the search, and choose no schedule but between one thread and several.
-_COMPILE = 0.25
-_RANKING = 3e-3
-_PACK_NONZERO = 5e-9
-_CSR_NONZERO, _CSR_BYTE = 1e-9, 4e-11
-_WORTH_THREADS = 1e-5
-_EXPECTED_SAVING = 0.5  # Of CSR's time.
-_BANK_REGRET = 0.03  # The share of a call's time that a kernel from outside the bank is expected to save.
-_USUAL_CALLS = 1000
-_WORTH_BUNDLES = 10_000  # Calls. Finding SpMV's bundles takes 60 ns a nonzero, and saves a tenth of each.
-_RACED_CALLS = 3  # What timing a finalist takes, in calls of plain CSR on one thread.
 _SECOND_RACE = 0.3  # The share of the finalists that are picked once the others have been timed.
 _MOST_SWELLING = 4  # Times the bytes of CSR. A larger format isn't worth filling.
 _VECTOR_WIDTH = 8
-_CANDIDATES = 5  # For each finalist.
-# Which of their values is fastest depends most on the CPU.
-_HARDWARE_KNOBS = frozenset({"gather", "masked", "registers", "span", "stream"})
-
-
-def compiles(sparse: Sparse, problem: Problem, target: Target, measure: int, calls: int | None) -> bool:
-    """Whether the search looks beyond the bank: where that has too little, or compiling should pay."""
-    if len(banked := banked_choices(problem, target)) < max(1, measure):
-        return not banked or target.has_compiler
-    call_seconds = (1 - _EXPECTED_SAVING) * _csr_seconds(sparse, problem) / target.threads
-    saving = _BANK_REGRET * call_seconds * (_USUAL_CALLS if calls is None else calls)
-    return measure > 0 and saving > _COMPILE * math.ceil(measure / target.threads) and target.has_compiler
-
-
-def tries_bundles(problem: Problem, calls: int | None) -> bool:
-    return bool(problem.width) or (_USUAL_CALLS if calls is None else calls) >= _WORTH_BUNDLES
+_ROOM_FOR_CSR = 5  # Measurements. With fewer, none is spared for a safeguard.
 
 
 def search(
@@ -75,102 +50,111 @@ def search(
     calls: int | None = None,
 ) -> Tuning:
     """With `measure=0` the model alone decides. Plain CSR is built however small the budget."""
+    again = partial(search, target=target, measure=measure, model=model, seed=seed, calls=calls)
     if is_other_mode(problem):
-        again = partial(
-            search, target=target, measure=measure, model=model, seed=seed, budget=budget, calls=calls
-        )
-        return search_as_named(sparse, problem, target, again)
-    phases, space = Phases(), Space(sparse, problem, target)
-    csr_seconds, banked = _csr_seconds(sparse, problem), banked_choices(problem, target)
-    if not tries_bundles(problem, calls):
-        banked = [choice for choice in banked if choice[0] != ("family", "bundles")]
-    allowed = math.inf if budget is None else budget
-    if calls is not None:
-        allowed = min(allowed, _EXPECTED_SAVING * calls * csr_seconds / target.threads)
-    deadline = clock() + allowed
-    bare = _without_epilogue(problem)
+        return search_as_named(sparse, problem, target, partial(again, budget=budget))
+    economics, bare = Economics(sparse, problem, target, measure, calls), _without_epilogue(problem)
+    allowed = economics.allowed(budget)
     if is_turned(problem):
-        race_seconds = _RANKING + measure * (_PACK_NONZERO * sparse.nnz + _RACED_CALLS * csr_seconds)
-        affordable = allowed > race_seconds + (0 if banked_choices(bare, target) else _COMPILE * measure)
-        worth_threads = csr_seconds > _WORTH_THREADS
+        affordable = allowed > economics.racing + (0 if banked_choices(bare, target) else COMPILE * measure)
+        worth_threads = economics.csr_seconds > WORTH_THREADS
         return search_turned(sparse, problem, bare, target, measure, seed, affordable, worth_threads)
     # The bank has only a few kernels that select, and the best sums of a thin product are padded.
-    alike = bool(problem.width) and target.has_compiler if problem.expression.selects else not banked
-    if alike and measure and allowed > 2 * _COMPILE and banked_choices(bare, target):
-        found = search(
-            sparse,
-            bare,
-            target,
-            budget=allowed - _COMPILE,
-            measure=measure,
-            model=model,
-            seed=seed,
-            calls=calls,
+    alike = bool(problem.width) and target.has_compiler
+    alike = alike if problem.expression.selects else not banked_choices(problem, target)
+    if alike and measure and allowed > 2 * COMPILE and banked_choices(bare, target):
+        return _with_epilogue(again(sparse, bare, budget=allowed - COMPILE), sparse, problem, target, seed)
+    return _Search(economics, allowed).run(model, seed)
+
+
+class _Search:
+    def __init__(self, economics: Economics, allowed: float) -> None:
+        sparse, problem, target = economics.sparse, economics.problem, economics.target
+        self._economics, self._about, self._allowed = economics, (sparse, problem, target), allowed
+        self._phases, self._space = Phases(), Space(sparse, problem, target)
+        self._banked = banked_choices(problem, target)
+        # Within a tight budget, a whole race of banked kernels is worth more than a few compiled ones.
+        self._compiling = economics.compiles and (
+            not self._banked or allowed > 2 * COMPILE * economics.measure
         )
-        return _with_epilogue(found, sparse, problem, target, seed)
-    compiling = compiles(sparse, problem, target, measure, calls)
-    # Within a tight budget, a whole race of banked kernels is worth more than a few compiled ones.
-    compiling &= not banked or allowed > 2 * _COMPILE * measure
-    packing, building = _PACK_NONZERO * sparse.nnz, _COMPILE if compiling else 0.0
-    plain = plain_schedule(problem, parallel=target.threads > 1 and csr_seconds > _WORTH_THREADS)
-    if allowed < _RANKING + building + 2 * packing:
-        return replace(conclude(sparse, problem, target, plain, phases), hurried=True)
+        self._building = COMPILE if self._compiling else 0.0
+        packing, csr_seconds = economics.packing, economics.csr_seconds
+        self._plain = plain_schedule(problem, parallel=target.threads > 1 and csr_seconds > WORTH_THREADS)
+        self._batch_seconds = self._building + target.threads * (packing + 10 * csr_seconds)
+        # The last round and packing follow.
+        self._deadline = clock() + allowed - (packing + 20 * csr_seconds)
 
-    with phases("feature"):
-        cost_model = load_model(nearest_operation(problem), model)
-        feature = cost_model.feature(sparse, problem, target) if cost_model else None
-    with phases("walk"):
-        if cost_model is None or feature is None:
-            costs = dict.fromkeys(reversed(space.shortlist()) if compiling else banked, 0.0)
-        else:
-            costs = scored(cost_model, feature, banked) if banked else {}
-            costs |= predicted(cost_model, feature, space) if compiling else {}
-        batch_seconds = building + target.threads * (packing + 10 * csr_seconds)
-        reserve = packing + 20 * csr_seconds  # For the last round, and packing the winner.
-        racing = measure > 0 and clock() + batch_seconds + reserve <= deadline
-        doubted = _untrained_knobs(cost_model, target, csr_seconds) if cost_model else set()
-        finalists = Finalists(space, promising(costs, max(1, _CANDIDATES * measure)), doubted)
-        # These calls are most of a tuning's time, and more of them seldom change the winner.
-        brief = problem.order == 2 and (problem.width or 0) >= WIDE and not compiling
-        later = 0 if brief and not doubted & _HARDWARE_KNOBS else int(_SECOND_RACE * measure)
-        # Plain CSR has no vectors along the width, so there it would only be the race's slowest call.
-        safeguard = [plain] if (problem.width or 0) < _VECTOR_WIDTH or not banked else []
-        chosen = finalists.next(max(1, measure - len(safeguard) - later), {}) if racing else []
-    finish = partial(
-        conclude, sparse, problem, target, phases=phases, model_hash=cost_model.hash if cost_model else None
-    )
-
-    def usable(schedule: Schedule) -> bool:
-        return compiling or at_hand(schedule, problem, sparse.shape, target)
-
-    finished = not measure
-    if racing:
-        pools = redundancies(sparse, problem)
-        objective = Objective(sparse, problem, target, seed, phases, _MOST_SWELLING, pools, brief)
-        race = partial(_race, objective, target.threads, deadline - reserve, batch_seconds)
-        finished = race(first := list(dict.fromkeys([*chosen[:1], *safeguard, *chosen])))
+    def run(self, path: Path | None, seed: int) -> Tuning:
+        economics, phases = self._economics, self._phases
+        if self._allowed < RANKING + self._building + 2 * economics.packing:
+            return replace(conclude(*self._about, self._plain, phases), hurried=True)
+        with phases("feature"):
+            model = load_model(nearest_operation(economics.problem), path)
+        expected = forecast(model, self._space, economics, self._compiling, phases)
         with phases("walk"):
-            second = finalists.next(measure - len(first), objective.results)
-        finished = finished and race(with_variants(second, space, objective, usable))
+            finalists = Finalists(self._space, expected, economics)
+        finish = partial(conclude, *self._about, phases=phases, model_hash=model.hash if model else None)
+        if economics.measure and clock() + self._batch_seconds <= self._deadline:
+            objective, finished = self._race_finalists(finalists, expected, seed)
+            tuning = finish(objective)
+        else:
+            tuning = _first_admitted(finish, finalists.cheapest_first()) or finish(self._plain)
+            with phases("pack"):
+                tuning = replace(tuning, kernel=pooled_unraced(tuning.kernel))
+            finished = not economics.measure
+        predicted = (
+            {one: expected.costs[choice] for one, choice in finalists.choices.items()} if model else {}
+        )
+        return replace(tuning, hurried=not finished, predicted=predicted)
+
+    def _race_finalists(self, finalists: Finalists, expected: Forecast, seed: int) -> tuple[Objective, bool]:
+        """Also says whether there was time for them all. They are fewer than `measure` where it is sure."""
+        (sparse, problem, _), measure, space = self._about, self._economics.measure, self._space
+        # These calls are most of a tuning's time, and more of them seldom change the winner.
+        brief = problem.order == 2 and (problem.width or 0) >= WIDE and not self._compiling
+        # Plain CSR has no vectors along the width, so there it would only be the race's slowest call.
+        guarded = measure >= _ROOM_FOR_CSR and ((problem.width or 0) < _VECTOR_WIDTH or not self._banked)
+        later = 0 if brief and expected.is_at_home else int(_SECOND_RACE * measure)
+        with self._phases("walk"):
+            chosen = finalists.next(max(1, measure - guarded - later), {})
+        pools = redundancies(sparse, problem)
+        objective = Objective(*self._about, seed, self._phases, _MOST_SWELLING, pools, brief)
+        finished = self._race(objective, [*chosen[:1], *[self._plain] * guarded, *chosen[1:]])
+        with self._phases("walk"):
+            room = measure - len(objective.results)
+            second = finalists.next(room if later or not objective.ranking() else 0, objective.results)
+        finished = finished and self._race(
+            objective, with_variants(second, room, space, objective, self._usable)
+        )
         if not objective.ranking():
-            objective.measure([plain])
+            objective.measure([self._plain])
         leaders = [
             one for one in objective.ranking()[: 2 if pools else 1] if original(one) in finalists.choices
         ]
-        if finished and leaders and "threads" in doubted:
+        if finished and leaders and "threads" in expected.doubted and measure >= _ROOM_FOR_CSR:
             variants = _thread_variants(space, finalists.choices[original(leaders[0])])
             variants = [pooled_like(leaders[0], one) for one in variants] if pools else variants
-            finished = race(list(filter(usable, variants)))
-        tuning = finish(objective)
-    else:
-        tuning = _first_admitted(finish, finalists.cheapest_first()) or finish(plain)
-        with phases("pack"):
-            tuning = replace(tuning, kernel=pooled_unraced(tuning.kernel))
-    return replace(
-        tuning,
-        hurried=not finished,
-        predicted={one: costs[choice] for one, choice in finalists.choices.items()} if cost_model else {},
-    )
+            finished = self._race(objective, list(filter(self._usable, variants)))
+        objective.handicaps = finalists.handicaps(objective.results)
+        if finished and clock() + self._batch_seconds <= self._deadline:
+            objective.run_off()
+        return objective, finished
+
+    def _race(self, objective: Objective, schedules: list[Schedule]) -> bool:
+        """Measure in order while there is time for another batch. Returns whether all were measured."""
+        schedules, expected = list(dict.fromkeys(schedules)), self._batch_seconds
+        step = max(1, len(schedules)) if math.isinf(self._deadline) else self._economics.target.threads
+        for start in range(0, len(schedules), step):
+            began = clock()
+            if objective.results and began + expected > self._deadline:
+                return False
+            objective.measure(schedules[start : start + step])
+            expected = max(expected, clock() - began)
+        return True
+
+    def _usable(self, schedule: Schedule) -> bool:
+        sparse, problem, target = self._about
+        return self._compiling or at_hand(schedule, problem, sparse.shape, target)
 
 
 def _without_epilogue(problem: Problem) -> Problem:
@@ -201,36 +185,6 @@ def _first_admitted(finish: Callable[[Schedule], Tuning], schedules: Iterable[Sc
         with suppress(InputError):
             return finish(schedule)
     return None
-
-
-def _csr_seconds(sparse: Sparse, problem: Problem) -> float:
-    """About one thread's time for a call in plain CSR."""
-    dense_bytes = (problem.width or 0) ** len(problem.expression.dense_indices) * problem.dtype.itemsize
-    return (sparse.nnz + sparse.shape[0]) * (_CSR_NONZERO + _CSR_BYTE * dense_bytes)
-
-
-def _race(
-    objective: Objective, threads: int, deadline: float, expected: float, schedules: list[Schedule]
-) -> bool:
-    """Measure in order while there is time for another batch. Returns whether all were measured."""
-    step = max(1, len(schedules)) if math.isinf(deadline) else threads
-    for start in range(0, len(schedules), step):
-        began = clock()
-        if objective.results and began + expected > deadline:
-            return False
-        objective.measure(schedules[start : start + step])
-        expected = max(expected, clock() - began)
-    return True
-
-
-def _untrained_knobs(model: CostModel, target: Target, csr_seconds: float) -> set[str]:
-    """Those that the model's training can't speak for here."""
-    knobs: set[str] = set()
-    if target.threads > model.trained_threads[1] or csr_seconds < 5 * _WORTH_THREADS:
-        knobs.add("threads")
-    if not model.knows(target.cpu):
-        knobs |= _HARDWARE_KNOBS
-    return knobs
 
 
 def _thread_variants(space: Space, choice: Choice) -> list[Schedule]:

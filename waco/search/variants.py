@@ -20,9 +20,9 @@ Usable = Callable[[Schedule], bool]
 
 
 def with_variants(
-    fresh: list[Schedule], space: Space, objective: Objective, usable: Usable
+    fresh: list[Schedule], room: int, space: Space, objective: Objective, usable: Usable
 ) -> list[Schedule]:
-    """Variants take the place of the last fresh finalists. If values repeat, the others are pooled too."""
+    """Past `room`, variants displace the last fresh finalists. If values repeat, those are pooled too."""
     if not (leaders := objective.ranking()[:_LEADERS]):
         return fresh
     ways, variants = [way for way in objective.pools if way in (REPEATED, MIRRORED)], []
@@ -50,7 +50,7 @@ def with_variants(
         rest = leaders[0].parts[-1]
         shared = sharing(space.frame, rest.parallel is not None, gather=rest.gather)
         variants += [shared] if space.is_legal(shared) and usable(shared) else []
-    return variants + fresh[: max(1, len(fresh) - len(variants))]
+    return variants + fresh[: max(1, room - len(variants))]
 
 
 def every_variant(schedule: Schedule, space: Space, objective: Objective) -> list[Schedule]:

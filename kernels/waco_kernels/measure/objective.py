@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -30,12 +31,12 @@ from waco_kernels.schedule.value import Schedule
 from waco_kernels.space.families.variants import original
 from waco_kernels.tensor.sparse import Sparse
 
-_ANCHORS = 2
 _FINALISTS = 4
 _ATTEMPTS = 3
 _HELD_AT_ONCE = 20_000_000  # Nonzeros and rows, over all the kernels of a race.
 # The most entrants, how many times slower than the best they may seem, and how often they race.
 _SHORT_FINAL, _LONG_FINAL = (_FINALISTS, 1.1, 1), (12, 1.3, 5)
+_IN_RUN_OFF, _CLOSE = 3, 1.12
 _MANY = 40  # Schedules.
 _WORTH_POOLING = 0.8  # Of the bytes.
 
@@ -60,6 +61,8 @@ class Objective:
     takes over `swelling` times the bytes of CSR. Where `pools` may pay, it runs the matrix's own values.
     """
 
+    _anchor_count = 2
+
     def __init__(
         self,
         sparse: Sparse,
@@ -77,6 +80,7 @@ class Objective:
         self._whole, self._problem, self._target, self._seed = sparse, problem, target, seed
         self.footprints: dict[Schedule, Footprint] = {}
         self.challenger: Schedule | None = None  # One that a sample can't judge. It meets the winner in full.
+        self.handicaps: dict[Schedule, float] = {}  # Factors on the times that decide the winner.
         self._calls: dict[Schedule, Callable[..., object]] = {}
         self._packings: dict[Hashable, Packed] = {}
         self._arena = Arena()
@@ -132,12 +136,25 @@ class Objective:
         count, margin, repeats = _LONG_FINAL if len(self.results) >= _MANY else _SHORT_FINAL
         leaders = {one: self.results[one].seconds or 0.0 for one in self.ranking()[:count]}
         close = [one for one, seconds in leaders.items() if seconds <= margin * min(leaders.values())]
+        close.sort(key=lambda one: leaders[one] * self.handicaps.get(one, 1.0))
         if len(close) < 2 or self._races <= 2:
             return next(iter(close), None)
         self._pack(close)
         with self.phases("measure"):
             races = [self._race({one: leaders[one] / self._scale for one in close}) for _ in range(repeats)]
         return min(close, key=lambda one: median(times[one] / min(times.values()) for times in races))
+
+    def run_off(self) -> None:
+        """The few that lead by their handicapped times race again, and keep the mean of both results."""
+        times = {one: self.results[one].seconds or 0.0 for one in self.ranking()}
+        hopes = {one: seconds * self.handicaps.get(one, 1.0) for one, seconds in times.items()}
+        leaders = sorted(hopes, key=hopes.__getitem__)[:_IN_RUN_OFF]
+        if len(close := self._pack([one for one in leaders if hopes[one] <= _CLOSE * hopes[leaders[0]]])) < 2:
+            return
+        with self.phases("measure"):
+            again = self._race({one: times[one] / self._scale for one in close})
+        level = geometric_mean(times[one] / again[one] for one in close)
+        self.results |= {one: Measurement(one, math.sqrt(times[one] * level * again[one])) for one in close}
 
     def winning_kernel(self) -> Kernel:
         """The winner on the whole matrix, with its own values. One that fails there gives way to the next."""
@@ -258,12 +275,12 @@ class Objective:
         if not guesses:
             return
         anchors = self._anchors or {
-            one: guesses[one] for one in sorted(guesses, key=guesses.__getitem__)[:_ANCHORS]
+            one: guesses[one] for one in sorted(guesses, key=guesses.__getitem__)[: self._anchor_count]
         }
         for _ in range(_ATTEMPTS):
             times = self._race(anchors | guesses, len(anchors))
             self._anchors = self._anchors or {one: times[one] for one in anchors}
-            drift = geometric_mean(before / times[one] for one, before in self._anchors.items())
+            drift = math.exp(median(math.log(before / times[one]) for one, before in self._anchors.items()))
             if 1 / MOST_DRIFT < drift < MOST_DRIFT:
                 break
         else:

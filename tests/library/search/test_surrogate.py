@@ -43,3 +43,16 @@ def test_a_doubted_knob_is_tried_sooner():
 
 def test_every_choice_is_proposed_once():
     assert sorted(pick(Surrogate(COSTS), 99)) == sorted(COSTS)
+
+
+def test_proposals_end_sooner_the_surer_the_model_is():
+    prices = dict.fromkeys(COSTS, 0.002)
+    counts = [len(pick(Surrogate(COSTS, error=error, prices=prices), 99)) for error in (0.003, 0.05, 0.2)]
+    assert 1 == counts[0] < counts[1] < counts[2] < len(COSTS)
+
+
+def test_a_dear_choice_must_promise_more():
+    costs = {choice("a", 0): 0.0, choice("b", 0): 0.02}
+    for price, expected in ((0.01, "a"), (0.1, "b")):
+        prices = {choice("a", 0): price, choice("b", 0): 0.002}
+        assert pick(Surrogate(costs, error=0.001, prices=prices), 9) == [choice(expected, 0)]

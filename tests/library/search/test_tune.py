@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ import scipy.sparse
 from cases import assert_close, dense_answer, masks, operands_of, posed, sparse_of
 
 import waco
-from waco.search import plans, tuner
+from waco.search import plans, ranking, tuner
+from waco.search.economics import Economics
 from waco.search.survey import survey
 from waco_kernels.measure import objective
 from waco_kernels.measure.objective import Measurement
@@ -18,6 +20,7 @@ from waco_kernels.notation.problem import Problem
 from waco_kernels.packing.packed import pack
 from waco_kernels.runtime.target import Target
 from waco_kernels.schedule.text import read
+from waco_kernels.space.space import Space
 from waco_kernels.tensor.sparse import Sparse
 
 MATRIX = scipy.sparse.random_array((900, 700), density=0.2, format="csr", rng=0, dtype=np.float32)
@@ -39,7 +42,7 @@ def test_no_finalist_has_a_part_that_the_matrix_leaves_empty(label):
     problem = Problem.parse(label, "float32")
     shape = (300, 5, 5) if problem.order == 3 else (300, 25)
     sparse = Sparse.from_scipy(scipy.sparse.random_array(shape, density=0.3, rng=0, dtype=np.float32))
-    raced = tuner.search(sparse, problem, Target.detect(threads=2), measure=20).measurements
+    raced = tuner.search(sparse, problem, Target.detect(threads=2), measure=40).measurements
     assert len(raced) > 10
     assert not [one for one in raced if "rows=long" in str(one.schedule)]
 
@@ -94,15 +97,47 @@ def test_bad_input(matrix, options, cause):
         waco.tune(matrix, **options)
 
 
-def test_ten_finalists_of_several_families_with_plain_csr_among_them():
+def test_finalists_of_several_families_with_plain_csr_among_them():
     sparse = sparse_of(masks(2)["banded"], "float32")[1]
     tuning = tuner.search(sparse, SPMV, Target.detect(2))
-    finalists = [each.schedule for each in tuning.measurements][:10]
-    assert len(finalists) == 10 and read("levels=i:U,k:C loops=i,k") in finalists
-    # The last three are picked by the times of these.
-    assert len({tuple(part.levels for part in schedule.parts) for schedule in finalists[:7]}) >= 4
+    finalists = [each.schedule for each in tuning.measurements][:7]
+    assert read("levels=i:U,k:C loops=i,k") in finalists
+    assert len({tuple(part.levels for part in schedule.parts) for schedule in finalists}) >= 3
     assert all(each.seconds for each in tuning.measurements)
     assert tuning.model_hash and set(tuning.phases) == {"feature", "walk", "pack", "compile", "measure"}
+
+
+def raced(monkeypatch, measure=10, **changes):
+    """With a forecast that is at home on this CPU, and otherwise as given."""
+    changes = {"doubted": frozenset()} | changes
+    monkeypatch.setattr(tuner, "forecast", lambda *given: replace(ranking.forecast(*given), **changes))
+    return tuner.search(Sparse.from_scipy(MATRIX), SPMV, Target.detect(2), measure=measure).measurements
+
+
+def test_the_tuner_times_fewer_the_surer_the_model_is(monkeypatch):
+    assert len(raced(monkeypatch, error=0.001)) == 2  # Its choice, and plain CSR.
+    assert len(raced(monkeypatch, error=2.0)) == 10
+
+
+def test_the_tuner_times_more_where_the_cpu_is_new_to_the_model(monkeypatch):
+    assert len(raced(monkeypatch, error=0.001, doubted=frozenset({"threads", "span"}))) > 2
+
+
+@pytest.mark.parametrize("measure", [1, 2, 4])
+def test_a_few_measurements_are_never_exceeded(monkeypatch, measure):
+    assert len(raced(monkeypatch, measure, error=2.0, doubted=frozenset({"threads"}))) == measure
+
+
+@pytest.mark.parametrize(("handicap", "repeated", "winner"), [(1, 1.04, 0), (1.06, 1.04, 1), (1, 0.9, 1)])
+def test_a_close_race_is_run_again_and_the_model_has_a_say(monkeypatch, handicap, repeated, winner):
+    rivals = [read(f"levels=i:U,k:{level} loops=i,k") for level in ("C", "C16")]
+    seconds = iter([1.04, repeated])
+    monkeypatch.setattr(objective.Objective, "_race", lambda *_: {rivals[0]: 1.0, rivals[1]: next(seconds)})
+    race = objective.Objective(SPARSE, SPMV, Target.detect(1))
+    race.measure(rivals)
+    race.handicaps = {rivals[0]: handicap}
+    race.run_off()
+    assert race.winner() == rivals[winner]
 
 
 def test_the_model_alone_times_nothing():
@@ -189,9 +224,10 @@ def test_tuning_imports_neither_torch_nor_pandas():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
 
 
-def test_bundles_are_raced_only_where_the_calls_repay_finding_them(monkeypatch, tmp_path):
-    monkeypatch.setenv("WACO_CACHE_DIR", str(tmp_path))
-    nodes = scipy.sparse.random_array((1500, 1500), density=0.006, rng=0, dtype=np.float32)
-    matrix = scipy.sparse.kron(nodes, np.random.default_rng(0).random((3, 3), np.float32), "csr")
-    for calls, expected in ((None, False), (20_000, True)):
-        assert ("bundle=" in waco.tune(matrix, threads=2, calls=calls).explain()) == expected
+def test_bundles_must_promise_more_the_fewer_the_calls():
+    sparse, target = Sparse.from_scipy(MATRIX), Target.detect(2)
+    space = Space(sparse, SPMV, target)
+    choices = {choice[0][1]: choice for choice in space.shortlist()}
+    few, many = (Economics(sparse, SPMV, target, 10, n).prices(space, choices.values()) for n in (200, 10**6))
+    assert few[choices["bundles"]] > 0.5 and many[choices["bundles"]] < 0.01
+    assert few[choices["slices"]] == many[choices["slices"]]
