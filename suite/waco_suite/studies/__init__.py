@@ -7,7 +7,8 @@ its command, and its docstring is the help. Only `run` may need extras.
 # Each study's module, within this folder.
 STUDIES = {
     **{
-        name: f"model.{name}" for name in ("extractors", "loss", "search", "coupling", "compilers", "quality")
+        name: f"model.{name}"
+        for name in ("extractors", "curves", "loss", "search", "coupling", "compilers", "quality")
     },
     "hyte": "hyte",
     "stardust": "stardust",

@@ -53,9 +53,12 @@ class Recorder:
             self.study = earlier
         self.study.complete = False
 
-    def measure(self, cells: Mapping[str, Cell], threads: int) -> None:
-        """For cells that time kernels: one at a time, each in a fresh worker."""
-        for key in self._missing(cells):
+    def measure(self, cells: Mapping[str, Cell], threads: int, *, together: bool = False) -> None:
+        """For cells that time kernels: one at a time, each in a fresh worker unless `together`."""
+        keys = self._missing(cells)
+        if together and keys:
+            self._work({key: cells[key] for key in keys}, threads, self._deadline, show=True)
+        for key in () if together else keys:
             if time.monotonic() < self._deadline:
                 self._session.progress.show(key)
                 self._work({key: cells[key]}, threads, math.inf, show=False)

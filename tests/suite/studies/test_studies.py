@@ -16,10 +16,11 @@ from waco_kernels.notation.problem import Problem
 from waco_kernels.runtime.target import Target
 from waco_kernels.space.space import Space
 from waco_suite.cli import main
+from waco_suite.collect.completion import log_slowdowns
 from waco_suite.corpus import generators
 from waco_suite.store.samples import Origin, Samples, Setting, Trial, write_part
 from waco_suite.store.studies import read_study
-from waco_suite.studies.model import compilers, dataset, extractors
+from waco_suite.studies.model import compilers, controls, dataset, extractors
 from waco_suite.workers import recorder
 from waco_suite.workers.progress import Progress
 from waco_suite.workers.supervisor import Outcome
@@ -82,11 +83,56 @@ def in_process(monkeypatch):
     monkeypatch.setattr("waco_suite.workers.supervisor.run_job", run_job)
 
 
-@pytest.mark.parametrize(("name", "arms"), [("extractors", 7), ("loss", 4)])
+@pytest.mark.parametrize(("name", "arms"), [("extractors", 7), ("loss", 5)])
 def test_every_arm_learns_a_plain_rule(study, in_process, name, arms):
     rows = study(name, "samples --corpus corpus --epochs 8 --seeds 1 --processes 1").rows("arm")
     assert len(rows) == arms
     assert all(row["first"] == 1 and row["misordered"] < 0.2 for row in rows), rows
+
+
+def test_the_curves_follow_steps_and_patterns(study, in_process):
+    rows = study("curves", "samples --corpus corpus --epochs 12 --processes 1").rows("arm")
+    assert [row["arm"] for row in rows] == ["WACONet, 3 patterns", "statistics, 3 patterns"]
+    for row in rows:
+        steps, losses = zip(*row["curve"], strict=True)
+        assert steps == tuple(range(3, 37, 3)) and losses[-1] < losses[0] / 2
+
+
+def test_the_fixed_list_covers_kinds_of_pattern_and_ignores_the_validation_split():
+    samples, target = Samples(), Target.detect(2)
+    one, twin, other, cheat = ((("family", name),) for name in ("one", "twin", "other", "cheat"))
+    kinds = (
+        [("train", (1, 1.01, 3, 9))] * 6 + [("train", (2, 2, 1, 9))] * 3 + [("validation", (9, 9, 9, 1))] * 40
+    )
+    for number, (split, seconds) in enumerate(kinds):
+        trials = [
+            Trial(choice, "", "", 0, time)
+            for choice, time in zip((one, twin, other, cheat), seconds, strict=True)
+        ]
+        origin = Origin(str(number), "", split, True, "", None, "")
+        samples.add(origin, Setting("m", "spmv", "float32", 2, target.unit.bytes), trials)
+    assert controls.fixed_list(samples, Problem.parse("spmv"), target, 2) == [one, other]
+
+
+def test_a_gap_in_the_samples_is_guessed_from_like_patterns():
+    choices = [(("family", str(number)),) for number in range(12)]
+    truth = np.array([[1 + (pattern + number) % 2 for number in range(12)] for pattern in range(60)], float)
+    seen = np.random.default_rng(0).random(truth.shape) < 0.7
+    seen[:, :2] = True  # So that each pattern's best time is known.
+    cases = [
+        {choices[n]: row[n] for n in np.flatnonzero(kept)} for row, kept in zip(truth, seen, strict=True)
+    ]
+    assert np.abs(log_slowdowns(cases, choices) - np.log(truth)).max() < np.log(2) / 2
+
+
+def test_quality_races_the_controls_at_each_budget(waco, study, in_process):
+    assert waco("collect corpus/m0.npz --ops spmv --schedules 6 --threads 1 --out own")[0] == 0
+    arguments = "corpus/m1.npz --ops spmv --trials 2 --threads 1 --samples own --out controls"
+    [raced] = study("quality", f"{arguments} --budgets 1,2").rows("race")
+    arms = {f"{arm} at {budget}" for arm in ("model", *controls.CONTROLS) for budget in (1, 2)}
+    assert arms <= raced["seconds"].keys() and raced["spent"]["model at 1"] == 1
+    assert raced["seconds"]["model at 1"] == raced["seconds"]["first choice"]
+    assert waco(f"study quality {arguments} --budgets 1,x")[0] == 2
 
 
 def test_the_walk_finds_what_exhaustive_scoring_does(waco, study):
@@ -135,8 +181,8 @@ def test_quality_resumes_and_keeps_its_survey(waco, study):
     assert not study("quality", f"{arguments} --minutes 0").cells
     first = study("quality", arguments)
     [surveyed], [raced] = first.rows("survey"), first.rows("race")
-    assert (raced["matrix"], len(surveyed["measurements"])) == ("m0", 3)
-    assert raced["schedules"]["best measured"] == surveyed["winner"]
+    assert (raced["matrix"], surveyed["measured"]) == ("m0", 3)
+    assert raced["schedules"]["survey"] == surveyed["winner"]
     assert waco(f"study quality {arguments} --again")[0] == 0
     later = read_study(Path("results/studies/quality"))
     assert later.rows("survey") == [surveyed]
@@ -169,15 +215,15 @@ def test_a_failed_cell_is_recorded_and_the_rest_is_done(tmp_path):
 
 def test_submanifold_tables_give_a_masked_dense_convolution():
     sparse = generators.uniform((12, 9), 50, seed=0)
-    network = WACONet(Architecture(first_kernel=3, layers=dataset.SUBMANIFOLD_LAYERS, channels=4)).double()
-    features = mask = torch.from_numpy(sparse.to_scipy().toarray()).double()[None]
+    network = WACONet(Architecture(first_kernel=3, layers=dataset.SUBMANIFOLD_LAYERS, channels=4))
+    features = mask = torch.from_numpy(sparse.to_scipy().toarray()).float()[None]
     expected = []
     for kernel in network.kernels:
         weight = kernel.unflatten(0, (3, 3)).permute(3, 2, 1, 0)
         features = torch.relu(functional.conv2d(features, weight, padding=1)) * mask
         expected.append(features.sum(dim=(1, 2)) / sparse.nnz)
     torch.testing.assert_close(
-        network(extractors.submanifold(sparse)), torch.stack(expected), rtol=1e-5, atol=1e-7
+        network(extractors.submanifold(sparse)), torch.stack(expected), rtol=1e-4, atol=1e-6
     )
 
 

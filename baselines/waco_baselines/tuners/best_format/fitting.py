@@ -13,7 +13,7 @@ from waco_kernels.errors import InputError
 from waco_kernels.space.knobs import Choice
 
 FORMATS = 5
-_TREES, _LEAVES, _FOLDS = 48, 32, 5
+_TREES, _LEAVES, _FOLDS = 48, 96, 5
 _HOPELESS = 4  # Times the best. An average counts no time, and no refusal, as more.
 # Cross-validated: the slowdown at which a tree stops telling formats apart, and a leaf's fewest cases.
 _SETTINGS = tuple(itertools.product((2, _HOPELESS), (3, 1, 6)))
@@ -115,6 +115,6 @@ def _costs(choices: Sequence[Choice], cases: Sequence[Case]) -> tuple[list[Case]
     """The cases where some choice has a time, and there the logarithm of each time over the least."""
     timed = [case for case in cases if any(choice in case.seconds for choice in choices)]
     if not timed:
-        raise InputError("a split of the samples has no time for any of the shortlist's formats")
+        raise InputError("a split of the samples has no time for any of the formats")
     logarithms = np.log([[case.seconds.get(choice, math.inf) for choice in choices] for case in timed])
     return timed, logarithms - logarithms.min(axis=1, keepdims=True)

@@ -11,6 +11,7 @@ from waco_kernels.notation.problem import Problem
 from waco_kernels.phases import Phases
 from waco_kernels.runtime.target import Target
 from waco_kernels.space.families.plain import plain_schedule
+from waco_kernels.space.knobs import Choice
 from waco_kernels.space.space import Space
 from waco_kernels.tensor.sparse import Sparse
 
@@ -27,17 +28,13 @@ class BestFormat:
 
     def prepare(self, sparse: Sparse, problem: Problem, target: Target) -> Prepared:
         from waco.search.tuning import conclude
-        from waco_baselines.tuners.best_format.classifier import FILE_NAME, SHIPPED, read_classifiers
-        from waco_baselines.tuners.best_format.features import features, pattern_features
+        from waco_baselines.tuners.best_format.classifier import FILE_NAME, SHIPPED
 
         # One option serves several methods, and may be meant for another alone.
         file = self.model / FILE_NAME if self.model and (self.model / FILE_NAME).is_file() else SHIPPED
         phases, space = Phases(), Space(sparse, problem, target)
         with phases("feature"):
-            if (classifier := read_classifiers(file).get(str(problem.name))) is None:
-                raise InputError(f"{file.name} has no classifier for {problem.name}")
-            known = features(pattern_features(sparse), problem, target.threads, target.unit.bytes)
-            ranked = [space.build(classifier.formats[number]) for number in classifier.ranking(known)]
+            ranked = map(space.build, ranked_formats(sparse, problem, target, file))
         with phases("pack"):
             schedule = next(filter(space.admits, ranked), plain_schedule(problem, target.threads > 1))
         notes = {
@@ -45,3 +42,16 @@ class BestFormat:
             "reimplementation": "of BestFormat, with a forest of trees where the paper has a CNN",
         }
         return from_tuning(conclude(sparse, problem, target, schedule, phases), target, notes)
+
+
+def ranked_formats(
+    sparse: Sparse, problem: Problem, target: Target, file: Path | None = None
+) -> list[Choice]:
+    """The likeliest to be fastest first."""
+    from waco_baselines.tuners.best_format.classifier import FILE_NAME, SHIPPED, read_classifiers
+    from waco_baselines.tuners.best_format.features import features, pattern_features
+
+    if (classifier := read_classifiers(file or SHIPPED).get(str(problem.name))) is None:
+        raise InputError(f"{FILE_NAME} has no classifier for {problem.name}")
+    known = features(pattern_features(sparse), problem, target.threads, target.unit.bytes)
+    return [classifier.formats[number] for number in classifier.ranking(known)]

@@ -5,7 +5,7 @@ Every arm reads the shape, width, dtype, threads and vector length, and besides:
 - HumanFeature: nothing.
 - DenseConv: a 256 × 256 picture of log counts, through five strided convolutions.
 - MinkowskiNet: 8,192 nonzeros through six submanifold convolutions, a small stand-in for that network.
-- WACONet, statistics, or both: as `waco train` can use them.
+- WACONet on the whole pattern, statistics, or both: as `waco train` can use them.
 - boosted trees: the statistics, block fills and quantiles of lengths, with 25 trees for each epoch.
 
 The last epoch is judged, on validation patterns, among the schedules that were sampled for each.
@@ -16,20 +16,22 @@ from typing import Any
 
 import numpy as np
 
-from waco.model.inputs import RICH_INPUTS, SETTING_INPUTS
+from waco.model.architecture import Architecture
+from waco.model.inputs import CIRCUMSTANCES, RICH_INPUTS, SETTING_INPUTS
 from waco.model.sites import Layer, Sites
 from waco_kernels.tensor.sparse import Sparse
 from waco_suite import options
 from waco_suite.collect.examples import Corpus
 from waco_suite.report.document import Section
 from waco_suite.report.studies import Chart, study_section
+from waco_suite.store.samples import Origin
 from waco_suite.store.studies import Study
 from waco_suite.studies.model import arms, dataset
 from waco_suite.workers.recorder import Session
 
-_SHAPE = ("rows", "columns", "nonzeros", *SETTING_INPUTS)
+_SHAPE = ("rows", "columns", "nonzeros", *SETTING_INPUTS, *CIRCUMSTANCES)
 # Each network's extractor, and the named numbers that it reads besides.
-_NETWORKS = {
+NETWORKS = {
     "HumanFeature": ("none", _SHAPE),
     "DenseConv": ("picture", _SHAPE),
     "MinkowskiNet": ("submanifold", _SHAPE),
@@ -51,29 +53,33 @@ def run(
     samples: options.Samples,
     corpus: options.Corpus = None,
     patterns: arms.Patterns = 100,
+    max_nnz: options.MaxNnz = None,
     epochs: options.Epochs = 10,
+    steps: arms.Steps = None,
     seeds: options.Seeds = 3,
     processes: options.Processes = 2,
 ) -> Study:
     """WACONet against other views of a pattern, and against boosted trees."""
     options.require("this study", "studies", "torch", "sklearn")
     found = Corpus(corpus or [])
-    data = dataset.load(samples, found, patterns, session.progress)
+    data = dataset.load(samples, found, Architecture(), patterns, max_nnz, session.progress)
     makers = {"picture": picture, "submanifold": submanifold, _TREES: block_statistics}
-    seen: dict[str, list[Any]] = {name: [] for name in makers}
-    for pattern in map(found.pattern, data.origins):
+    seen: dict[str, dict[Origin, Any]] = {name: {} for name in makers}
+    for origin in session.progress.track("Making the other views", sorted(data.origins, key=repr)):
+        pattern = found.pattern(origin)
         for name, make in makers.items():
-            seen[name].append(make(pattern))
+            seen[name][origin] = make(pattern)
+    alike = {"loss": "hinge", "steps": steps or epochs * len(data.taught)}
     settings: dict[str, dict[str, Any]] = {
-        arm: {"loss": "hinge", "extractor": extractor, "inputs": inputs, "views": seen.get(extractor, ())}
-        for arm, (extractor, inputs) in _NETWORKS.items()
+        arm: {**alike, "extractor": extractor, "inputs": inputs, "views": seen.get(extractor)}
+        for arm, (extractor, inputs) in NETWORKS.items()
     }
     settings[_TREES] = {"statistics": seen[_TREES]}
-    return arms.train(session, "extractors", data, settings, epochs, seeds, processes)
+    return arms.train(session, "extractors", data, settings, epochs, seeds, processes, steps=alike["steps"])
 
 
 def present(study: Study) -> Section:
-    order = [*_NETWORKS, _TREES]
+    order = [*NETWORKS, _TREES]
     return study_section(
         "Feature extractors",
         "The networks share an embedder, a head and the paper's unweighted hinge loss. HumanFeature sees "
@@ -132,7 +138,7 @@ def block_statistics(sparse: Sparse) -> np.ndarray:
 
 
 def _bands(sparse: Sparse) -> list[np.ndarray]:
-    """A few runs of consecutive nonzeros, about as many in all as WACONet has distinct sites."""
+    """A few runs of consecutive nonzeros."""
     starts = np.linspace(0, max(0, sparse.nnz - _BAND_NONZEROS), _BANDS).astype(np.int64)
     places = np.unique(starts[:, None] + np.arange(min(sparse.nnz, _BAND_NONZEROS)))
     return [axis[places].astype(np.int64) for axis in sparse.coordinates]

@@ -9,6 +9,7 @@ from waco_suite.studies.model import arms, dataset
 from waco_suite.workers.recorder import Session
 
 _LOSSES = {
+    "focused regression": "focused",
     "weighted ranking": "weighted",
     "ranking": "hinge",
     "regression": "regression",
@@ -27,7 +28,7 @@ def run(
 ) -> Study:
     """Ranking against regression."""
     options.require("this study", "studies", "torch")
-    data = dataset.load(samples, Corpus(corpus or []), patterns, session.progress)
+    data = dataset.load(samples, Corpus(corpus or []), dataset.NO_WACONET, patterns, None, session.progress)
     settings = {arm: {"loss": loss, "extractor": "none"} for arm, loss in _LOSSES.items()}
     return arms.train(session, "loss", data, settings, epochs, seeds, processes)
 
@@ -35,9 +36,11 @@ def run(
 def present(study: Study) -> Section:
     return study_section(
         "Ranking against regression",
-        "The tuner's network under four losses. Ranking is the paper's hinge over all pairs; the tuner's "
-        "weighs pairs of fast schedules most. Regression is the squared error of the log time, and relative "
-        f"regression that of the log time over the pattern's best. {arms.METHOD}",
+        "The tuner's network under several losses. Ranking is the paper's hinge over all pairs, and weighted "
+        "ranking weighs pairs of fast schedules most. Regression is the squared error of the log time, and "
+        "relative regression that of the log time over the pattern's best. The tuner's is focused "
+        "regression: the absolute error, up to a constant, among schedules that are fast or believed to be. "
+        f"{arms.METHOD}",
         [arms.table(study, _LOSSES, hinge=False)],
         [
             arms.chart(study, _LOSSES, "misordered", "share of pairs misordered"),

@@ -1,7 +1,7 @@
 """What the studies of the tuner share: the patterns that they may use, and races like the benchmark's."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -10,6 +10,7 @@ from waco.search.tuning import Tuning
 from waco_baselines.method import Prepared
 from waco_kernels.errors import InputError
 from waco_kernels.kernel import Kernel, build
+from waco_kernels.measure.reading import is_read_back, then_read
 from waco_kernels.notation.problem import Problem
 from waco_kernels.runtime.target import Target
 from waco_kernels.schedule import text
@@ -19,6 +20,8 @@ from waco_suite.corpus.held_out import refuse_held_out
 from waco_suite.corpus.sources import Source, resolve
 from waco_suite.options import count
 from waco_suite.store.records import Case, Result
+from waco_suite.workers.rounds import median_seconds
+from waco_suite.workers.verification import Verifier
 
 Trials = Annotated[int, count("Schedules measured in each search.", least=2)]
 Maker = Callable[[Sparse, Problem, Target], Kernel | Tuning]
@@ -67,3 +70,19 @@ def race(
     if failed := [result for result in results if result.seconds is None]:
         raise RuntimeError(f"{failed[0].method}: {failed[0].detail}")
     return {result.method: result for result in results}
+
+
+def race_twice(
+    sparse: Sparse, problem: Problem, target: Target, schedules: Collection[str], seed: int
+) -> tuple[str, dict[str, float]]:
+    """The fastest of one race, and every time of another, so that the best owes nothing to luck."""
+    verifier = Verifier(problem, sparse, seed)
+    calls = {one: fixed(one)(sparse, problem, target).call for one in sorted(schedules)}
+    for call in calls.values():
+        verifier.check(call)
+    timed = {one: then_read(call, target) if is_read_back(problem) else call for one, call in calls.items()}
+    first, second = (median_seconds(timed, verifier.operands, verifier.out, f"{seed} {n}") for n in (1, 2))
+    verifier.renew()
+    for call in calls.values():
+        verifier.check_again(call)
+    return min(first, key=first.__getitem__), second
