@@ -58,7 +58,9 @@ def run(
     budgets: Annotated[
         str | None, option("N,N", "Also race the model against its controls, at so many measurements.")
     ] = None,
-    samples: Annotated[Path | None, option("FOLDER", "Samples to choose the fixed list from.")] = None,
+    samples: Annotated[
+        Path | None, option("FOLDER", "Samples to choose the fixed list from.", "--list-from")
+    ] = None,
     model: options.Model = None,
     again: Annotated[bool, flag("--again", "Repeat the races, keeping the surveys.")] = False,
     seed: options.Seed = 0,
