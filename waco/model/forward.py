@@ -55,6 +55,8 @@ def linear(weights: Weights, name: str, values: np.ndarray) -> np.ndarray:
 
 
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    if not len(right):  # Over an empty axis, `einsum` may multiply zero by whatever lies in memory.
+        return np.zeros((*left.shape[:-1], right.shape[1]), np.float32)
     # Not `@`: BLAS would wake its own threads, which then spin while the finalists are being timed.
     return np.einsum("...i,io->...o", left, right)
 

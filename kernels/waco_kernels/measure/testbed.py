@@ -100,6 +100,7 @@ class Testbed:
         with np.errstate(all="ignore"):
             # Not `@`: BLAS would wake its own threads, which then spin while the finalists are being timed.
             sums = np.einsum("ij,j->i", found, self._weights) if found.ndim == 2 else found
+            sums = sums if found.size else np.zeros(sums.shape)  # There `einsum` reads stray memory.
             right = np.abs(sums - expected) <= tolerance
         if right.all() or (right := right | np.isinf(tolerance)).all():
             return seconds, None

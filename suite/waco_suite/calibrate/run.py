@@ -86,7 +86,7 @@ def settle(operation: str, target: Target, examples: Sequence[Example], provenan
     taught = [example for number, example in enumerate(examples) if number % _HELD_BACK]
     fitted = adapt(shipped, taught, provenance | {"calibrated": f"{datetime.now(UTC):%Y-%m-%d}"})
     before, after = (regrets(model, examples[::_HELD_BACK], _JUDGED) for model in (shipped, fitted))
-    if is_better := after.sum() <= before.sum():
+    if is_better := after.sum() < before.sum():
         error = measured_error(fitted, examples[::_HELD_BACK])
         write_model(replace(fitted, provenance={**fitted.provenance, "error": error}), file)
     else:

@@ -24,7 +24,9 @@ def command(
     unit: Annotated[
         str, option("NAME,NAME", "Vector units: native, or a narrower one like portable.")
     ] = "native",
-    values: Annotated[str, option("KIND,KIND", "SpMV's values: seeded, or ones.")] = "seeded",
+    values: Annotated[
+        str, option("KIND,KIND", "SpMV's values: seeded, or ones.", "--with-values")
+    ] = "seeded",
     vary: Annotated[
         bool,
         flag(
@@ -73,7 +75,7 @@ def command(
     counts: list[int | None] = [None] if threads is None else [*map(int, _items("--threads", threads))]
     share = Shard.parse(shard)
     lists = _items("--ops", ops), _items("--dtype", dtype), counts, _items("--unit", unit)
-    detect = partial(combine, *lists, cc, _items("--values", values), family == "paper")
+    detect = partial(combine, *lists, cc, _items("--with-values", values), family == "paper")
     request = Request(
         contexts=detect(),
         detect=detect,

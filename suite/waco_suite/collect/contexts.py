@@ -40,7 +40,7 @@ def combine(
 ) -> tuple[Context, ...]:
     """Every combination, with repeats kept so that they weigh more in `draw`. Only SpMV depends on values."""
     if unknown := set(values) - set(_VALUES):
-        raise InputError(f"--values must be {' or '.join(_VALUES)}, not {min(unknown)!r}")
+        raise InputError(f"--with-values must be {' or '.join(_VALUES)}, not {min(unknown)!r}")
     detected = [Target.detect(count, cc) for count in threads]
     targets = [with_unit(target, unit) for target in detected for unit in units]
     problems = [Problem.parse(op, dtype) for op, dtype in itertools.product(ops, dtypes)]

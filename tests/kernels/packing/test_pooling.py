@@ -63,7 +63,9 @@ def patterns():
 
 
 @dtypes
-def test_any_values_between_guard_pages(dtype):
+def test_any_values_between_guard_pages(dtype, monkeypatch):
+    # Diagonals of four 64-byte vectors pad a scattered pattern past the usual cap.
+    monkeypatch.setattr("waco_kernels.packing.counting.ALWAYS_ALLOWED", 1 << 24)
     problem = Problem.parse("spmv", dtype)
     for pattern in patterns():
         x = np.random.default_rng(1).uniform(-1, 1, pattern.shape[1]).astype(dtype)

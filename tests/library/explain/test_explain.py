@@ -101,8 +101,8 @@ def test_the_three_counts_of_entries(tune, tmp_path):
     assert (record["listed_entries"], record["nonzeros"], record["stored_zeros"]) == (4, 5, 2)
 
 
-def test_a_tiny_matrix_races_serial_csr(searches):
-    op = waco.tune(scipy.sparse.random_array((10, 20), density=0.2, rng=0), threads=2)
+def test_a_tiny_matrix_races_serial_csr():
+    op = waco.tune(scipy.sparse.random_array((10, 20), density=0.2, rng=0), threads=2, cache=False)
     finalists = explanation.explain(op._state).finalists
     assert "levels=i:U,k:C loops=i,k" in [each.schedule for each in finalists if each.seconds]
 

@@ -119,12 +119,23 @@ def test_the_bank_needs_no_compiler_and_samples_name_the_one_that_made_their_ker
     assert waco("tune corpus/mesh.npz")[0] == 0
 
 
+def test_equal_values_are_sampled_apart_and_pooled(waco):
+    assert added(waco, "corpus/mesh.npz --schedules 6 --with-values seeded,ones")["samples"] == 12
+    pools = {
+        setting.values: any("values=" in trial.schedule for trial in found.values())
+        for (_, setting), found in read_samples([Path("samples")]).trials.items()
+    }
+    assert pools == {"seeded": False, "ones": True}
+    assert "seeded or ones, not 'file'" in waco("collect corpus --with-values file --out samples")[2]
+
+
 def test_samples_of_version_1_are_kept_and_added_to(waco, tmp_path):
     shutil.copytree(Path(__file__).parents[2] / "stored" / "v1" / "samples", "samples")
     before = pq.read_table("samples/spmv.parquet").to_pylist()
     assert added(waco, "corpus/graph.npz --schedules 3")["samples"] == 3
     after = pq.read_table("samples/spmv.parquet").to_pylist()
-    assert after[:-3] == [row | {"bank_compiler": None} for row in before]
+    new = {"bank_compiler": None, "values": "seeded", "result_unread": False}
+    assert after[:-3] == [row | new for row in before]
 
 
 def test_an_interrupt_keeps_the_samples_that_were_not_yet_written(waco, monkeypatch):

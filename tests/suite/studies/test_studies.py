@@ -127,7 +127,7 @@ def test_a_gap_in_the_samples_is_guessed_from_like_patterns():
 
 def test_quality_races_the_controls_at_each_budget(waco, study, in_process):
     assert waco("collect corpus/m0.npz --ops spmv --schedules 6 --threads 1 --out own")[0] == 0
-    arguments = "corpus/m1.npz --ops spmv --trials 2 --threads 1 --samples own --out controls"
+    arguments = "corpus/m1.npz --ops spmv --trials 2 --threads 1 --list-from own --out controls"
     [raced] = study("quality", f"{arguments} --budgets 1,2").rows("race")
     arms = {f"{arm} at {budget}" for arm in ("model", *controls.CONTROLS) for budget in (1, 2)}
     assert arms <= raced["seconds"].keys() and raced["spent"]["model at 1"] == 1
