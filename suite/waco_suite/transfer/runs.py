@@ -173,7 +173,16 @@ def _joined(name: str, shards: dict[Path, Description]) -> Run:
     seconds = round(sum(one.seconds for one in shards.values()), 1)
     statistics = {key: found for one in shards.values() for key, found in one.statistics.items()}
     whole = replace(first, shard=[1, 1], seconds=seconds, fixed_csr=fixed_csr, statistics=statistics)
-    return Run(name, whole, read_samples(shards), list(shards))
+    return Run(name, whole, read_run_samples(list(shards)), list(shards))
+
+
+def read_run_samples(folders: Sequence[Path]) -> Samples:
+    """A run has one setting for each operation, whichever format its samples have."""
+    stored = read_samples(folders)
+    samples = Samples(machines=stored.machines)
+    for (origin, setting), trials in stored.trials.items():
+        samples.add(origin, replace(setting, result_unread=False), trials.values())
+    return samples
 
 
 def _labelled(run: Run, earlier: Sequence[Run]) -> Run:
