@@ -49,7 +49,7 @@ def planned_search(
         "compiles": economics.compiles,
     }
     if economics.is_thrifty:
-        key["thrifty"] = True
+        key["thrifty"] = len(str(calls))  # A plan serves promises of the same order of magnitude.
     if expression.reduction != "sum":
         key["reduce"] = expression.reduction
     if found := redundancies(sparse, problem):

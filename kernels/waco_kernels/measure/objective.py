@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from statistics import geometric_mean, median
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -35,8 +35,8 @@ _FINALISTS = 4
 _ATTEMPTS = 3
 _HELD_AT_ONCE = 20_000_000  # Nonzeros and rows, over all the kernels of a race.
 # The most entrants, how many times slower than the best they may seem, and how often they race.
-_SHORT_FINAL, _LONG_FINAL = (_FINALISTS, 1.1, 1), (12, 1.3, 5)
-_IN_RUN_OFF, _CLOSE = 3, 1.12
+_SHORT_FINAL, _LONG_FINAL = (3, 1.12, 1), (12, 1.3, 5)
+_CLOSE = 1.1  # No handicap overturns a greater lead.
 _MANY = 40  # Schedules.
 _WORTH_POOLING = 0.8  # Of the bytes.
 
@@ -85,7 +85,7 @@ class Objective:
         self._packings: dict[Hashable, Packed] = {}
         self._arena = Arena()
         self._anchors: dict[Schedule, float] = {}
-        self._races, self._brief = 0, brief
+        self._races, self._brief, self._had_final = 0, brief, False
         with self.phases("measure"):
             sample = sampling.racing_sample(sparse, problem)
             self._sampled = sample is not sparse
@@ -129,32 +129,36 @@ class Objective:
         return self.footprints[schedule].pooled_share <= _WORTH_POOLING
 
     def winner(self) -> Schedule | None:
-        """The fastest, after a final of the closest few if they are the luckiest of many races.
+        """The fastest by its handicapped time, after a final if it is the luckiest of many races."""
+        if self._races > 2 and not self._had_final:
+            self.run_off()
+        times = self._times()
+        limit = _CLOSE * min(times.values(), default=0)
+        return min((one for one in times if times[one] <= limit), key=self._handicapped, default=None)
+
+    def run_off(self) -> None:
+        """The few that lead by their handicapped times race again, and keep the mean of old and new.
 
         The more were measured, the more luck is in the lead, and the less a longer final adds to the cost.
         """
         count, margin, repeats = _LONG_FINAL if len(self.results) >= _MANY else _SHORT_FINAL
-        leaders = {one: self.results[one].seconds or 0.0 for one in self.ranking()[:count]}
-        close = [one for one, seconds in leaders.items() if seconds <= margin * min(leaders.values())]
-        close.sort(key=lambda one: leaders[one] * self.handicaps.get(one, 1.0))
-        if len(close) < 2 or self._races <= 2:
-            return next(iter(close), None)
-        self._pack(close)
-        with self.phases("measure"):
-            races = [self._race({one: leaders[one] / self._scale for one in close}) for _ in range(repeats)]
-        return min(close, key=lambda one: median(times[one] / min(times.values()) for times in races))
-
-    def run_off(self) -> None:
-        """The few that lead by their handicapped times race again, and keep the mean of both results."""
-        times = {one: self.results[one].seconds or 0.0 for one in self.ranking()}
-        hopes = {one: seconds * self.handicaps.get(one, 1.0) for one, seconds in times.items()}
-        leaders = sorted(hopes, key=hopes.__getitem__)[:_IN_RUN_OFF]
-        if len(close := self._pack([one for one in leaders if hopes[one] <= _CLOSE * hopes[leaders[0]]])) < 2:
+        times, hope, self._had_final = self._times(), self._handicapped, True
+        leaders = sorted(times, key=hope)[:count]
+        if len(close := self._pack([one for one in leaders if hope(one) <= margin * hope(leaders[0])])) < 2:
             return
         with self.phases("measure"):
-            again = self._race({one: times[one] / self._scale for one in close})
-        level = geometric_mean(times[one] / again[one] for one in close)
-        self.results |= {one: Measurement(one, math.sqrt(times[one] * level * again[one])) for one in close}
+            races = [self._race({one: times[one] / self._scale for one in close}) for _ in range(repeats)]
+        before = np.log([times[one] for one in close])
+        logs = np.log([[each[one] for one in close] for each in races])
+        again = np.median(logs - logs.mean(axis=1, keepdims=True), axis=0) + before.mean()
+        means = np.exp((before + repeats * again) / (1 + repeats)).tolist()
+        self.results |= {one: Measurement(one, seconds) for one, seconds in zip(close, means, strict=True)}
+
+    def _times(self) -> dict[Schedule, float]:
+        return {one: self.results[one].seconds or 0.0 for one in self.ranking()}
+
+    def _handicapped(self, schedule: Schedule) -> float:
+        return (self.results[schedule].seconds or 0.0) * self.handicaps.get(schedule, 1.0)
 
     def winning_kernel(self) -> Kernel:
         """The winner on the whole matrix, with its own values. One that fails there gives way to the next."""
@@ -285,7 +289,7 @@ class Objective:
                 break
         else:
             drift = 1.0
-        self._races += 1
+        self._races, self._had_final = self._races + 1, False
         for schedule in guesses:
             self.results[schedule] = Measurement(schedule, self._scale * drift * times[schedule])
 

@@ -231,3 +231,27 @@ def test_bundles_must_promise_more_the_fewer_the_calls():
     few, many = (Economics(sparse, SPMV, target, 10, n).prices(space, choices.values()) for n in (200, 10**6))
     assert few[choices["bundles"]] > 0.5 and many[choices["bundles"]] < 0.01
     assert few[choices["slices"]] == many[choices["slices"]]
+
+
+def test_a_plan_for_few_calls_is_not_followed_for_many(monkeypatch, tmp_path):
+    monkeypatch.setattr(plans, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(Economics, "allowed", lambda *_: np.inf)
+
+    def is_followed(calls):
+        options = {"measure": 0, "model": None, "budget": None, "calls": calls}
+        return plans.planned_search(SPARSE, SPMV, Target.detect(1), **options).earlier is not None
+
+    assert [is_followed(calls) for calls in (200, 300, 9000)] == [False, True, False]
+
+
+def test_the_model_has_a_say_after_many_races_too(monkeypatch):
+    rivals = [read(f"levels=i:U,k:C loops=i:parallel,k chunk={number}") for number in range(1, 5)]
+    seconds = dict(zip(rivals, (1.0, 1.04, 2.0, 2.0), strict=True))
+    monkeypatch.setattr(
+        objective.Objective, "_race", lambda _, field, *__: {one: seconds[one] for one in field}
+    )
+    race = objective.Objective(SPARSE, SPMV, Target.detect(1))
+    for rival in rivals:
+        race.measure([rival])
+    race.handicaps = {rivals[0]: 1.06}
+    assert race.winner() == rivals[1]
