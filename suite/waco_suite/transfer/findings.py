@@ -19,6 +19,7 @@ from waco_suite.store.studies import Row, Study, grouped
 from waco_suite.transfer.runs import AGAIN, BEST, EMULATION, RANDOM, REAL, REPEAT
 
 _LEAST_LOSS = 0.01
+_UNREAD_MARK = "*"
 _percent = "{:.1%}".format
 _PAPER = Table(
     "The paper's Table 7, spmm:256 on two real CPUs: speedup over FixedCSR, of the best of ten",
@@ -51,6 +52,8 @@ class _Operation:
         self.targets = study.rows("target")
         self.labels = {one["name"]: "{name} ({role})".format(**one) for one in self.targets}
         self.labels |= {one["name"]: one["name"] for one in self.targets if one["role"] == REAL}
+        for name in _unread(self.targets) if self.op.startswith("spmm") else ():
+            self.labels[name] += _UNREAD_MARK
         self._models, self._controls, self._ready = (
             [row for row in study.rows(kind) if row["op"] == self.op]
             for kind in ("model", "control", "ready")
@@ -70,7 +73,7 @@ class _Operation:
                 tuned = {count: self.regrets(source, target, count) for count in self.counts}
                 if target != source and (native := self.regrets(target, target)) and all(tuned.values()):
                     is_repeat = about["role"] == REPEAT and about["of"] == source
-                    found.append(_Recovery(f"{source} → {label}", tuned, native, is_repeat))
+                    found.append(_Recovery(f"{self.labels[source]} → {label}", tuned, native, is_repeat))
         return found
 
     def crossed(self) -> Table:
@@ -154,7 +157,7 @@ def present(study: Study) -> Section:
         f"{_scope(targets)} Each model learns from {about['taught']} generated matrices timed on one target. "
         f"It then ranks {about['schedules']} schedules on each of {len(about['families'])} "
         f"{'given matrices' if about.get('own') else 'matrices of other families'}, timed on every target. "
-        " Regret is the share of the best measured speed that the first "
+        "Regret is the share of the best measured speed that the first "
         "choice loses, and a top-10 hit has the best schedule among the first ten. Speedups have an interval "
         "over families, and regrets their range over the seeds. Ranking by a second measurement of the same "
         "target shows what noise alone loses.",
@@ -173,7 +176,18 @@ def _scope(targets: Sequence[Row]) -> str:
         scope = "Only one real CPU was measured, so transfer between machines is unmeasured."
     if any(one["role"] == EMULATION for one in targets):
         scope += " An emulation is the same CPU with another vector unit, compiler or thread limit."
+    if _unread(targets):
+        scope += (
+            f" Runs marked {_UNREAD_MARK} timed SpMM without reading its result, which flatters streaming "
+            "stores. So their losses against the others are not the CPUs' alone."
+        )
     return scope
+
+
+def _unread(targets: Sequence[Row]) -> list[str]:
+    """The runs that timed SpMM as version 1 did, if others didn't."""
+    names = [one["name"] for one in targets if one.get("result_unread")]
+    return names if len(names) < len(targets) else []
 
 
 def _role(target: Row) -> str:

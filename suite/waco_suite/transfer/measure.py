@@ -16,10 +16,10 @@ from waco_kernels.files import write_atomically
 from waco_suite.corpus.source import Source, download_missing
 from waco_suite.store.paths import without_paths
 from waco_suite.store.provenance import describe_software
-from waco_suite.store.samples import Origin, Samples, Trial, write_part, writing_samples
+from waco_suite.store.samples import Origin, Samples, Trial, read_samples, write_part, writing_samples
 from waco_suite.transfer.job import Case, TargetOptions, Timed, time_cases
 from waco_suite.transfer.plan import DTYPE, SEED, Plan
-from waco_suite.transfer.runs import CALIBRATED, TRANSFER, Description, read_description, read_run_samples
+from waco_suite.transfer.runs import CALIBRATED, TRANSFER, Description, in_one_setting, read_description
 from waco_suite.workers.executor import Executor, Shard, Task, ask_machines
 from waco_suite.workers.progress import Progress
 
@@ -107,7 +107,10 @@ class _Run:
     def __init__(self, plan: Plan, fresh: Description, folder: Path, required: Sequence[Source]) -> None:
         self._plan, self._folder, self._required = plan, folder, required
         if TRANSFER.is_in(folder):
-            self._description, self._samples = read_description(folder), read_run_samples([folder])
+            self._description, self._samples = (
+                read_description(folder),
+                in_one_setting(read_samples([folder])),
+            )
             old, new = (
                 one.identity | {"shard": one.shard, "matrices": one.matrices}
                 for one in (self._description, fresh)

@@ -93,6 +93,7 @@ class Run:
     description: Description
     samples: Samples
     folders: Sequence[Path]  # One for each shard.
+    result_unread: bool  # Version 1 timed SpMM without a read of its result.
     role: str = REAL
     of: str | None = None
 
@@ -173,12 +174,13 @@ def _joined(name: str, shards: dict[Path, Description]) -> Run:
     seconds = round(sum(one.seconds for one in shards.values()), 1)
     statistics = {key: found for one in shards.values() for key, found in one.statistics.items()}
     whole = replace(first, shard=[1, 1], seconds=seconds, fixed_csr=fixed_csr, statistics=statistics)
-    return Run(name, whole, read_run_samples(list(shards)), list(shards))
+    stored = read_samples(list(shards))
+    unread = any(setting.result_unread for _, setting in stored.trials)
+    return Run(name, whole, in_one_setting(stored), list(shards), unread)
 
 
-def read_run_samples(folders: Sequence[Path]) -> Samples:
+def in_one_setting(stored: Samples) -> Samples:
     """A run has one setting for each operation, whichever format its samples have."""
-    stored = read_samples(folders)
     samples = Samples(machines=stored.machines)
     for (origin, setting), trials in stored.trials.items():
         samples.add(origin, replace(setting, result_unread=False), trials.values())

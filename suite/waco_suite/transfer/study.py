@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -93,6 +93,7 @@ def _describe(one: Run) -> Row:
     machine, target = one.description.machine, one.description.target
     return {
         **{"kind": "target", "name": one.name, "role": one.role, "of": one.of},
+        "result_unread": one.result_unread,
         **{key: machine[key] for key in ("id", "cpu", "generation")},
         **{key: target[key] for key in ("vector_unit", "compiler_version", "threads", "departures")},
     }
@@ -136,6 +137,8 @@ def _lessons(
     for one in runs:
         keys = [(origin, one.description.setting(op, DTYPE)) for origin in (*taught, *judged)]
         examples = Division(one.samples, keys, []).examples(keys, corpus, _ARCHITECTURE, progress.advance)
+        if one.result_unread and op.startswith("spmm"):
+            examples = [replace(each, inputs={**each.inputs, "result_unread": True}) for each in examples]
         tests, times = examples[len(taught) :], []
         for work, origin, example in zip(flops, judged, tests, strict=True):
             worked = {choice: seconds for choice, seconds in example.seconds.items() if seconds < np.inf}
