@@ -59,7 +59,8 @@ def run(
         str | None, option("N,N", "Also race the model against its controls, at so many measurements.")
     ] = None,
     samples: Annotated[
-        Path | None, option("FOLDER", "Samples to choose the fixed list from.", "--list-from")
+        list[Path] | None,
+        option("FOLDER", "Samples to choose the fixed list from; repeatable.", "--list-from"),
     ] = None,
     model: options.Model = None,
     again: Annotated[bool, flag("--again", "Repeat the races, keeping the surveys.")] = False,
@@ -86,7 +87,7 @@ def run(
         raise InputError(f"no source is a pattern for {', '.join(hashes)} with enough nonzeros")
     lists: dict[Problem, list[Choice]] = {}
     if samples and counts:
-        measured = read_samples([samples])
+        measured = read_samples(samples)
         lists = {problem: fixed_list(measured, problem, target, counts[-1]) for problem in problems}
     settings = {"schedules": trials, "threads": target.threads, "compiler": target.compiler.version}
     recorder = Recorder(session, "quality", settings | {"seed": seed, "budgets": counts})
