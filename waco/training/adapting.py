@@ -16,7 +16,7 @@ from waco.model.vocabulary import PADDING, Vocabulary
 from waco.training.examples import SMALL_ERROR, Example, errors, focus, typical_error
 
 _STEPS, _BATCH = 400, 8
-_RATE, _PULL = 1e-3, 0.005
+_RATE, _PULL = 1e-3, 0.02
 _FIRST_MOMENT, _SECOND_MOMENT = 0.9, 0.99
 _TABLE = "settings.weight"
 

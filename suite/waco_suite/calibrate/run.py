@@ -78,17 +78,21 @@ def _measure(
 
 
 def settle(operation: str, target: Target, examples: Sequence[Example], provenance: dict) -> Verdict:
-    """With too few patterns to judge by, an earlier calibration is left as it is."""
+    """With too few patterns to judge by, an earlier calibration is left as it is.
+
+    A fit that has proved itself is made again from all the patterns.
+    """
     shipped, file = load_model(operation), calibration_file(operation, target)
     assert shipped is not None
     if len(examples) < _FEWEST:
         return Verdict(operation, len(examples), file=str(file) if file.is_file() else None)
     taught = [example for number, example in enumerate(examples) if number % _HELD_BACK]
-    fitted = adapt(shipped, taught, provenance | {"calibrated": f"{datetime.now(UTC):%Y-%m-%d}"})
+    provenance = provenance | {"calibrated": f"{datetime.now(UTC):%Y-%m-%d}"}
+    fitted = adapt(shipped, taught, provenance)
     before, after = (regrets(model, examples[::_HELD_BACK], _JUDGED) for model in (shipped, fitted))
     if is_better := after.sum() < before.sum():
         error = measured_error(fitted, examples[::_HELD_BACK])
-        write_model(replace(fitted, provenance={**fitted.provenance, "error": error}), file)
+        write_model(adapt(shipped, examples, provenance | {"error": error}), file)
     else:
         file.unlink(missing_ok=True)
     old, new = ((float(each[0]), float(each[-1])) for each in (before, after))
