@@ -13,19 +13,23 @@ _UNCANCELLED = 0.35
 # A shared machine's speed may change by half between rounds, which the anchor follows. What is beyond that is
 # stalls, which it doesn't: as the spread of its own rounds, and as a method's median over its fast rounds.
 _USUAL_SPREAD, _USUAL_EXCESS = 0.25, 0.5
+_FEWEST_CALM = 5
 
 
 @dataclass(frozen=True)
 class Rounds:
     """Of one result, as logarithms. `anchors` are the team's and the serial one, if the run has them.
 
-    `variance` is that of its median, and `anchored_variance` that of its median ratio to them.
+    `variance` is that of its median. The rest is of the calm rounds, the third in which the team's anchor was
+    fastest: `anchored_variance` is that of its median ratio to the anchors, and `hindrance` is how much the
+    other rounds raise its median.
     """
 
     variance: float
     anchors: tuple[float, ...] = ()
     anchored_variance: float = 0.0
     disturbance: float = 0.0
+    hindrance: float = 0.0
 
 
 def summarise_rounds(run: Run, key: list[str]) -> dict[tuple, Rounds]:
@@ -35,14 +39,17 @@ def summarise_rounds(run: Run, key: list[str]) -> dict[tuple, Rounds]:
 
 
 def _summary(own: np.ndarray, team: np.ndarray, serial: np.ndarray) -> Rounds:
+    variance = _variance(own)
     if np.isnan(team + serial).any():
-        return Rounds(_variance(own))
+        return Rounds(variance)
+    calm = np.argsort(team, kind="stable")[: max(_FEWEST_CALM, len(team) // 3)]
+    hindrance, own, team, serial = np.median(own) - np.median(own[calm]), own[calm], team[calm], serial[calm]
     # Each is paired with the method round by round, and given as it would be beside the method's median.
     anchors = tuple(float(np.median(own) - np.median(own - each)) for each in (team, serial))
-    spread = np.sort(team)[: max(1, len(team) - 1)].std()  # One stall moves no median.
+    spread = team[: max(1, len(team) - 1)].std()  # One stall moves no median.
     excess = np.median(own) - np.percentile(own, 10)
-    disturbance = max(0.0, spread - _USUAL_SPREAD, excess - _USUAL_EXCESS)
-    return Rounds(_variance(own), anchors, _variance(own - (team + serial) / 2), float(disturbance))
+    disturbance = float(max(0.0, spread - _USUAL_SPREAD, excess - _USUAL_EXCESS))
+    return Rounds(variance, anchors, _variance(own - (team + serial) / 2), disturbance, float(hindrance))
 
 
 def _variance(logs: np.ndarray) -> float:
@@ -54,4 +61,5 @@ def machine_change(old: Rounds, new: Rounds, threads: int | None) -> tuple[float
     team, serial = (after - before for before, after in zip(old.anchors, new.anchors, strict=True))
     change = (team + serial) / 2 if threads is None else serial if threads == 1 else team
     unknown = (team - serial) ** 2 if threads is None else 0.0
-    return change, unknown + (_UNCANCELLED * change) ** 2 + old.disturbance**2 + new.disturbance**2
+    doubt = unknown + (_UNCANCELLED * change) ** 2 + old.disturbance**2 + new.disturbance**2
+    return change + new.hindrance - old.hindrance, doubt

@@ -197,7 +197,7 @@ def _machine_notes(calls: list[_Pair], anchored: bool) -> Iterator[str]:
     if not anchored:
         yield "The runs share no anchor, so the machine's drift hides all but very large changes."
     elif calls and (change := fmean(each.machine for each in calls)):
-        yield f"The anchor's time changed by {percent(math.exp(change))}, which is taken out of the calls'."
+        yield f"By the anchor, the machine changed times by {percent(math.exp(change))}, which is taken out."
 
 
 def _notes(old: Run, new: Run, before: dict[Subject, Row], after: dict[Subject, Row]) -> Iterator[str]:

@@ -243,7 +243,8 @@ def store(folder, rows, machine="m1", threads=1, **settings):
             fields = usual | row
             pattern = Pattern((2, 2), 2, fields.pop("hash"), ((1,),))
             anchors = fields.pop("anchors", [(None, None)] * 5)
-            samples = tuple(Sample(n, 0, 1, fields["seconds"], None, *each) for n, each in enumerate(anchors))
+            times = fields.pop("rounds", [fields["seconds"]] * len(anchors))
+            samples = tuple(Sample(n, 0, 1, times[n], None, *each) for n, each in enumerate(anchors))
             fields |= {"flops": 1.0, "bytes": 1.0} | ({} if fields["status"] == "ok" else {"seconds": None})
             result = Result(Case("spmv", "float32", threads), "waco", samples=samples, **fields)
             writer.add(matrix, matrix_rows(Source(matrix, matrix, None), pattern, [result], machine, 0))
@@ -300,6 +301,16 @@ def test_the_anchor_tells_a_slower_method_from_a_slower_machine(
     )
     (call,) = (each for each in json.loads(printed)["findings"] if each["aspect"] == "kernel")
     assert (round(call["ratio"], 3), ended) == (ratio, status)
+
+
+@pytest.mark.parametrize(("slowdown", "status"), [(1.5, 1), (1.0, 3)])
+def test_rounds_that_the_anchor_shows_to_be_hindered_are_left_out(waco, tmp_path, slowdown, status):
+    old = store(tmp_path / "old", {"m": {"anchors": [(1.0, 1.0)] * 15}})
+    rounds, anchors = [2 * slowdown] * 10 + [slowdown] * 5, [(1.6, 1.0)] * 10 + [(1.0, 1.0)] * 5
+    new = store(tmp_path / "new", {"m": {"seconds": 2 * slowdown, "rounds": rounds, "anchors": anchors}})
+    ended, printed, _ = waco(old, new, "--json")
+    (call,) = (each for each in json.loads(printed)["findings"] if each["aspect"] == "kernel")
+    assert (round(call["ratio"], 3), ended) == (slowdown, status)
 
 
 @pytest.mark.parametrize(
