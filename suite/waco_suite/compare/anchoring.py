@@ -20,9 +20,9 @@ _FEWEST_CALM = 5
 class Rounds:
     """Of one result, as logarithms. `anchors` are the team's and the serial one, if the run has them.
 
-    `variance` is that of its median. The rest is of the calm rounds, the third in which the team's anchor was
-    fastest: `anchored_variance` is that of its median ratio to the anchors, and `hindrance` is how much the
-    other rounds raise its median.
+    `variance` is that of its median. The rest is of the calm rounds, the third in which it and the team's
+    anchor were fastest: `anchored_variance` is that of its median ratio to the anchors, and `hindrance` is
+    how much the other rounds raise its median.
     """
 
     variance: float
@@ -42,11 +42,11 @@ def _summary(own: np.ndarray, team: np.ndarray, serial: np.ndarray) -> Rounds:
     variance = _variance(own)
     if np.isnan(team + serial).any():
         return Rounds(variance)
-    calm = np.argsort(team, kind="stable")[: max(_FEWEST_CALM, len(team) // 3)]
+    calm = np.argsort(own + team, kind="stable")[: max(_FEWEST_CALM, len(team) // 3)]
     hindrance, own, team, serial = np.median(own) - np.median(own[calm]), own[calm], team[calm], serial[calm]
     # Each is paired with the method round by round, and given as it would be beside the method's median.
     anchors = tuple(float(np.median(own) - np.median(own - each)) for each in (team, serial))
-    spread = team[: max(1, len(team) - 1)].std()  # One stall moves no median.
+    spread = np.sort(team)[: max(1, len(team) - 1)].std()  # One stall moves no median.
     excess = np.median(own) - np.percentile(own, 10)
     disturbance = float(max(0.0, spread - _USUAL_SPREAD, excess - _USUAL_EXCESS))
     return Rounds(variance, anchors, _variance(own - (team + serial) / 2), disturbance, float(hindrance))
@@ -60,6 +60,6 @@ def machine_change(old: Rounds, new: Rounds, threads: int | None) -> tuple[float
     """The log ratio for a method of so many threads, if that is known, and its variance."""
     team, serial = (after - before for before, after in zip(old.anchors, new.anchors, strict=True))
     change = (team + serial) / 2 if threads is None else serial if threads == 1 else team
-    unknown = (team - serial) ** 2 if threads is None else 0.0
+    unknown = ((team - serial) / 2) ** 2 if threads is None else 0.0
     doubt = unknown + (_UNCANCELLED * change) ** 2 + old.disturbance**2 + new.disturbance**2
     return change + new.hindrance - old.hindrance, doubt
