@@ -22,7 +22,7 @@ class Rounds:
 
     `variance` is that of its median. The rest is of the calm rounds, the third in which it and the team's
     anchor were fastest: `anchored_variance` is that of its median ratio to the anchors, and `hindrance` is
-    how much the other rounds raise its median.
+    how much the other rounds raise its median. `unexplained` is the part of that which the anchor lacks.
     """
 
     variance: float
@@ -30,6 +30,7 @@ class Rounds:
     anchored_variance: float = 0.0
     disturbance: float = 0.0
     hindrance: float = 0.0
+    unexplained: float = 0.0
 
 
 def summarise_rounds(run: Run, key: list[str]) -> dict[tuple, Rounds]:
@@ -43,13 +44,16 @@ def _summary(own: np.ndarray, team: np.ndarray, serial: np.ndarray) -> Rounds:
     if np.isnan(team + serial).any():
         return Rounds(variance)
     calm = np.argsort(own + team, kind="stable")[: max(_FEWEST_CALM, len(team) // 3)]
-    hindrance, own, team, serial = np.median(own) - np.median(own[calm]), own[calm], team[calm], serial[calm]
+    hindrance, unexplained = (float(np.median(each) - np.median(each[calm])) for each in (own, own - team))
+    own, team, serial = own[calm], team[calm], serial[calm]
     # Each is paired with the method round by round, and given as it would be beside the method's median.
     anchors = tuple(float(np.median(own) - np.median(own - each)) for each in (team, serial))
     spread = np.sort(team)[: max(1, len(team) - 1)].std()  # One stall moves no median.
     excess = np.median(own) - np.percentile(own, 10)
     disturbance = float(max(0.0, spread - _USUAL_SPREAD, excess - _USUAL_EXCESS))
-    return Rounds(variance, anchors, _variance(own - (team + serial) / 2), disturbance, float(hindrance))
+    return Rounds(
+        variance, anchors, _variance(own - (team + serial) / 2), disturbance, hindrance, unexplained
+    )
 
 
 def _variance(logs: np.ndarray) -> float:

@@ -11,7 +11,7 @@ from typing import Any
 from waco_kernels.errors import InputError
 from waco_suite.compare.anchoring import Rounds, machine_change, summarise_rounds
 from waco_suite.compare.findings import Aspect, Comparison, Finding, Subject, Thresholds, percent
-from waco_suite.compare.statistics import SHORTEST_TUNING, Change, Drift, judge, mean_pair
+from waco_suite.compare.statistics import SHORTEST_TUNING, Change, Drift, judge, mean_pair, rules_out
 from waco_suite.store.header import conditions
 from waco_suite.store.records import Case
 from waco_suite.store.runs import Run, read_run
@@ -57,7 +57,8 @@ def _rows(run: Run) -> dict[Subject, Row]:
 class _Pair:
     """`variance` is that of the log ratio within the two processes, and None if they are one and the same.
 
-    `machine` is the part of it that the anchor explains, and `doubt` the variance of that.
+    `machine` is the part of it that the anchor explains, and `doubt` the variance of that. `hidden` is a
+    slowdown outside the calm rounds, which may be the method's own.
     """
 
     subject: Subject
@@ -68,6 +69,7 @@ class _Pair:
     schedules: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
     machine: float = 0.0
     doubt: float = 0.0
+    hidden: float = 0.0
 
     @property
     def log_ratio(self) -> float:
@@ -105,6 +107,9 @@ def compare_runs(old_folder: Path, new_folder: Path, thresholds: Thresholds) -> 
     findings = []
     for pair, change in changes:
         verdict, times = judge(change, thresholds.of(pair.aspect), len(changes)), ((pair.old, pair.new),)
+        at_worst = replace(change, centre=change.centre + pair.hidden)
+        if verdict != "slower" and pair.hidden > 0 and not rules_out(at_worst, thresholds.of(pair.aspect)):
+            verdict = "unclear"
         findings.append(Finding(pair.subject, pair.aspect, times, change, verdict, *pair.schedules))
     notes = (*_machine_notes(calls, anchored), *_notes(old, new, pairing.old, pairing.new))
     return Comparison(str(old_folder), str(new_folder), thresholds, tuple(findings), tuple(errors), notes)
@@ -146,7 +151,7 @@ def _call_pair(subject: Subject, old: Row, new: Row, rounds: Sequence[Rounds], a
         return pair
     threads = old["method_threads"] if old["method_threads"] == new["method_threads"] else None
     machine, doubt = machine_change(rounds[0], rounds[1], threads)
-    return replace(pair, machine=machine, doubt=doubt)
+    return replace(pair, machine=machine, doubt=doubt, hidden=rounds[1].unexplained - rounds[0].unexplained)
 
 
 def _tuning_pair(call: _Pair, old: Row, new: Row) -> Iterator[_Pair]:
@@ -188,9 +193,8 @@ def _mean(group: list[_Pair]) -> _Pair:
     aspect = "choice" if any(pair.aspect == "choice" for pair in group) else group[0].aspect
     mean = _Pair(subject, aspect, old, new, sum(variances) / len(group) ** 2 if variances else None)
     # What the anchor fails to cancel may be the same for every matrix.
-    return replace(
-        mean, machine=fmean(each.machine for each in group), doubt=fmean(each.doubt for each in group)
-    )
+    machine, doubt = fmean(each.machine for each in group), fmean(each.doubt for each in group)
+    return replace(mean, machine=machine, doubt=doubt, hidden=fmean(each.hidden for each in group))
 
 
 def _machine_notes(calls: list[_Pair], anchored: bool) -> Iterator[str]:

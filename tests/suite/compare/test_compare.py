@@ -313,6 +313,18 @@ def test_rounds_that_the_anchor_shows_to_be_hindered_are_left_out(waco, tmp_path
     assert (round(call["ratio"], 3), ended) == (slowdown, status)
 
 
+@pytest.mark.parametrize(("anchor", "status"), [(1.5, 0), (1.0, 3)])
+def test_slow_rounds_are_excused_only_where_the_anchor_was_slow_too(waco, tmp_path, anchor, status):
+    steady = {"anchors": [(1.0, 1.0)] * 15}
+    fitful = {"rounds": [1.5] * 10 + [1.0] * 5, "anchors": [(anchor, 1.0)] * 10 + [(1.0, 1.0)] * 5}
+    rows = {f"m{n}": steady for n in range(30)}
+    old, new = (
+        store(tmp_path / "old", rows),
+        store(tmp_path / "new", rows | {"m0": fitful | {"seconds": 1.5}}),
+    )
+    assert waco(old, new)[0] == status
+
+
 @pytest.mark.parametrize(
     ("rows", "others", "cause"),
     [
