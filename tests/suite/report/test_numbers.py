@@ -1,13 +1,11 @@
 """What each section of the report concludes, from results whose answers are known."""
 
 import math
-import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 import pytest
+from built_sections import built, column
 from stored import CACHE_BYTES, result, store
 
 from waco_kernels.errors import InputError
@@ -15,7 +13,7 @@ from waco_suite.analysis.cases import profiles
 from waco_suite.analysis.causes import cause
 from waco_suite.analysis.history import histories
 from waco_suite.analysis.speedups import focus_on
-from waco_suite.report.document import Cards, Drawing, Table, Text
+from waco_suite.report.document import Cards, Drawing, Text
 from waco_suite.report.figures import style
 from waco_suite.report.page import outline
 from waco_suite.report.sections import (
@@ -26,94 +24,18 @@ from waco_suite.report.sections import (
     hardware,
     machines,
     matrices,
-    published,
     rates,
     rivals,
     spread,
     summary,
     sweeps,
 )
-from waco_suite.report.sections import profiles as profile_section
-from waco_suite.report.units import ratio
 from waco_suite.report.view import View
-from waco_suite.store.runs import read_header, read_run
-
-ROOT = Path(__file__).parents[3]
-PUBLISHED = sorted(
-    header.parent.name
-    for header in ROOT.glob("results/*/run.json")
-    if (ROOT / "reports" / header.parent.name / "index.html").exists()
-)
-
-
-def built(section, run, kind=Table, **choices):
-    (focus,) = focus_on([run], **choices)
-    with style():
-        return {each.name: each for each in section.blocks(View(**vars(focus))) if isinstance(each, kind)}
-
-
-def column(table, name, key=""):
-    """The values of a column, by the first cell of each row."""
-    place = table.header.index(name)
-    return {row[0].values.get("", row[0].text): row[place].values.get(key) for row in table.cells}
+from waco_suite.store.runs import read_run
 
 
 def times(**seconds):
     return [result(method.replace("_", "-"), each) for method, each in seconds.items()]
-
-
-def from_samples(name):
-    """A published run's seconds by case and matrix, for each method and the best peer."""
-    folder = ROOT / "results" / name
-    header = read_header(folder)
-    key = ["op", "dtype", "threads", "matrix", "method"]
-    samples = pd.read_parquet(folder / "samples.parquet")
-    seeds = [*key, *samples.columns.intersection(["repeat"])]
-    samples = samples.merge(pd.read_csv(folder / "summary.csv").query("status == 'ok'")[seeds])
-    seconds = np.exp(np.log(samples.groupby(seeds).seconds.median()).groupby(key).mean()).unstack()
-    peers = [name for name, about in header["methods"].items() if about["peer"] and name in seconds]
-    seconds["best peer"] = seconds[peers].min(axis=1)
-    return seconds
-
-
-def breadth(name):
-    header = read_header(ROOT / "results" / name)
-    return len(header["methods"]), len(header["settings"]["ops"]), name
-
-
-def mean_speedups(seconds):
-    ratios = seconds.drop(columns="waco").div(seconds.waco, axis=0)
-    return np.exp(np.log(ratios).groupby(["op", "dtype", "threads"]).mean())
-
-
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_a_published_page_follows_from_its_stored_samples(name):
-    means = mean_speedups(from_samples(name))
-    page = (ROOT / "reports" / name / "index.html").read_text()
-    assert set(map(ratio, means["best peer"].dropna())) <= set(re.findall(r'class="key[^>]*>([^<]*)', page))
-    assert set(map(ratio, means.stack().dropna())) <= set(re.findall(r">([\d.,]+×)", page))
-
-
-def test_the_figures_of_the_widest_published_run_follow_from_its_stored_samples():
-    name = max(PUBLISHED, key=breadth)
-    run, seconds = read_run(ROOT / "results" / name), from_samples(name)
-    tables = built(rivals, run).values()
-    curves, steps = (
-        {axes.get_title().split(": ")[0]: axes for axes in built(section, run, Drawing)[drawing].figure.axes}
-        for section, drawing in ((published, "curves"), (profile_section, "profiles"))
-    )
-    for case, means in mean_speedups(seconds).iterrows():
-        op, times = case[0], seconds.loc[case]
-        shown = next(table for table in tables if op in table.header)
-        found = {method: mean for method, mean in column(shown, op).items() if mean}
-        assert found == pytest.approx(means.dropna().to_dict())
-        expected = np.sort((times["best peer"] / times.waco).dropna())
-        np.testing.assert_allclose(curves[op].lines[0].get_ydata(), expected)
-        lines = {line.get_label().rstrip("*†‡§"): line for line in steps[op].lines}
-        fastest = times[list(lines)].min(axis=1)
-        for method, line in lines.items():
-            within = [(times[method] <= (1 + 1e-9) * factor * fastest).mean() for factor in line.get_xdata()]
-            np.testing.assert_allclose(line.get_ydata(), within)
 
 
 def test_the_summary_names_a_rival_that_is_ahead_and_tells_caveats_apart(tmp_path):
